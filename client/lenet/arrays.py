@@ -1,0 +1,8 @@
+"""Names for the arrays that pass between modules."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels = NDArray[np.uint8]
+Floats = NDArray[np.float32]
+Outputs = dict[str, Floats]

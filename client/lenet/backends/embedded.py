@@ -1,0 +1,94 @@
+"""ONNX Runtime in this process."""
+
+import contextlib
+import ctypes
+import io
+import os
+import sys
+from pathlib import Path
+
+from lenet import card
+from lenet.arrays import Outputs, Pixels
+from lenet.errors import DeviceError, ModelError, one_line
+
+# Official builds of ONNX Runtime report usage to Microsoft unless this is set before they load.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+import onnxruntime as ort
+
+_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+# TF32 keeps 10 bits of each factor, which breaks parity. The exhaustive search stalls on each new batch size.
+_CUDA_OPTIONS = {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}
+# On a CPU a larger batch falls out of the cache; a GPU wants all it can get.
+_BATCH_SIZES = {"cpu": 128, "cuda": 4096}
+_ONLY_FATAL = 4
+
+
+def open_session(model: bytes, device: str, origin: object, threads: int = 0) -> ort.InferenceSession:
+    """A session on `device`; for `auto`, on CUDA if that works and else on the CPU. 0 threads is one for each core."""
+    options = ort.SessionOptions()
+    options.log_severity_level = _ONLY_FATAL  # failures are raised, and need not be printed as well
+    options.intra_op_num_threads = threads
+    if device != "cpu":
+        try:
+            return _open_on_cuda(model, options)
+        except DeviceError:
+            if device == "cuda":
+                raise
+    try:
+        return ort.InferenceSession(model, options, providers=[_CPU], enable_fallback=False)
+    except Exception as error:  # the runtime's errors have no common base
+        raise ModelError(f"{origin} is not a usable ONNX model ({one_line(error)}); export it again") from error
+
+
+def _open_on_cuda(model: bytes, options: ort.SessionOptions) -> ort.InferenceSession:
+    def unavailable(cause: str) -> DeviceError:
+        return DeviceError(f"CUDA cannot be used: {cause}, or choose the device `cpu`")
+
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        raise unavailable("no NVIDIA driver was found; install one") from None
+    if _CUDA not in ort.get_available_providers():
+        raise unavailable("this is the CPU build of ONNX Runtime; replace it with onnxruntime-gpu")
+    try:
+        # The runtime prints its complaints to standard output, where results go.
+        with contextlib.redirect_stdout(io.StringIO()):
+            ort.preload_dlls()
+            providers = [(_CUDA, _CUDA_OPTIONS), _CPU]
+            session = ort.InferenceSession(model, options, providers=providers, enable_fallback=False)
+    except Exception as error:
+        raise unavailable(f"{one_line(error)}; check the driver with nvidia-smi") from error
+    # Without its libraries the provider is dropped with no error.
+    if _CUDA not in session.get_providers():
+        raise unavailable("its libraries did not load; install this package's `gpu` extra")
+    return session
+
+
+def read_model(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise ModelError(
+            f"cannot read the model {path}: {error.strerror}; give an .onnx file made by `lenet export`, "
+            "or a URL such as grpc://localhost:8001"
+        ) from error
+
+
+class EmbeddedBackend:
+    def __init__(self, path: Path, device: str) -> None:
+        self._path = path
+        self._session = open_session(read_model(path), device, path)
+        self.card = card.ModelCard.from_json(self._session.get_modelmeta().custom_metadata_map.get(card.KEY), path)
+        self.device = "cuda" if _CUDA in self._session.get_providers() else "cpu"
+        self.outputs: list[str] = [output.name for output in self._session.get_outputs()]
+        self.max_batch_size = _BATCH_SIZES[self.device]
+
+    def run(self, batch: Pixels) -> Outputs:
+        try:
+            return dict(zip(self.outputs, self._session.run(None, {card.INPUT: batch}), strict=True))
+        except Exception as error:
+            raise ModelError(f"{self._path} failed on {self.device}: {one_line(error)}") from error
+
+    def close(self) -> None:
+        """The session's memory goes with this object."""

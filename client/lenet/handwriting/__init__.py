@@ -1,0 +1,89 @@
+"""From a picture of a character to the network's input. Training and inference both call `normalise`.
+
+The steps, each in a module of its own: leave out the desk (`sheet`), tell ink from paper (`polarity`, `paper`), take
+out boxes and ruled lines (`lines`), choose the character's marks (`marks`), and draw it as MNIST would (`fit`).
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from lenet.arrays import Pixels
+from lenet.handwriting import fit, lines, marks, paper, polarity, sheet
+from lenet.handwriting.box import Box
+
+__all__ = ["PREPROCESSING", "Box", "Glyph", "normalise"]
+
+PREPROCESSING = "handwriting"
+
+# A picture is searched at this many pixels a side. Each look shrinks it by at most _MAX_SHRINK, or a hairline
+# would fade into the paper.
+_SEARCH_SIDE, _MAX_SHRINK = 96, 6
+_NARROWEST = 48  # and a strip is left about this wide
+# A character that comes out smaller than this gets a second look, at a crop of the full picture.
+_ENOUGH_PIXELS = 26
+
+
+@dataclass(frozen=True, slots=True)
+class Glyph:
+    pixels: Pixels  # [32, 32], ink bright on dark
+    box: Box  # where in the picture the character is
+    alone: bool = True  # false if another whole character was left out of it
+
+
+def normalise(picture: Pixels) -> Glyph | None:
+    """The character in a picture [H, W] or [H, W, 3], or nothing if it is blank."""
+    if picture.shape == (fit.MNIST_SIDE,) * 2 or picture.shape == (fit.SIDE,) * 2:
+        bright = picture if picture[0, 0] == 0 else ~picture
+        if fit.already_fitted(bright[None])[0]:
+            return Glyph(fit.framed(bright[None])[0], Box.around(bright))
+    grey, shrink = _for_searching(picture)
+    if (found := sheet.find_sheet(grey, shrink)) is None:
+        return _first_look(picture, grey, shrink)
+    picture = found.cut_from(picture)
+    glyph = _first_look(picture, *_for_searching(picture))
+    return glyph and replace(glyph, box=found.in_picture(glyph.box))
+
+
+def _first_look(picture: Pixels, grey: Pixels, shrink: int) -> Glyph | None:
+    if min(grey.shape) < 2 or np.ptp(grey) < paper.MIN_CONTRAST:
+        return None
+    dark_ink = polarity.ink_is_dark(grey)
+    character = _character(grey, dark_ink)
+    if character is None:
+        return None
+    box = character.box.scaled(shrink)
+    if shrink > 1 and character.box.size < _ENOUGH_PIXELS:
+        crop = box.widened(box.size * 2 // 3 + 3 * shrink)
+        grey, shrink = _for_searching(picture[crop.slices])
+        closer = _character(grey, dark_ink)
+        # What fills the crop is a line or an edge, which only the first look could tell from a stroke.
+        if closer and closer.box.size < 0.9 * max(grey.shape):
+            character = replace(closer, alone=closer.alone and character.alone)
+            box = closer.box.scaled(shrink).moved(crop.left, crop.top)
+    if character.is_speck(small=box.size < max(picture.shape[:2]) / 4):
+        return None
+    return Glyph(fit.fitted(character.ink), box, character.alone)
+
+
+def _character(grey: Pixels, dark_ink: bool) -> marks.Character | None:
+    ink, floor = paper.ink(grey if dark_ink else ~grey)
+    return marks.find_character(lines.without_lines(ink, floor), floor)
+
+
+def _for_searching(picture: Pixels) -> tuple[Pixels, int]:
+    """The picture in grey and at the search size, and by what factor it was shrunk."""
+    height, width = picture.shape[:2]
+    shrink = min(math.ceil(max(height, width) / _SEARCH_SIDE), _MAX_SHRINK, math.ceil(min(height, width) / _NARROWEST))
+    return paper.to_grey(_shrunk(picture, shrink)), shrink
+
+
+def _shrunk(picture: Pixels, factor: int) -> Pixels:
+    if factor == 1:
+        return picture
+    # Whole blocks take OpenCV's quick path.
+    height, width = (side // factor for side in picture.shape[:2])
+    whole = picture[: height * factor, : width * factor]
+    return np.asarray(cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA))

@@ -1,0 +1,12 @@
+"""Where the files that come with the package are."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent
+# A wheel carries the repository inside this package. In a checkout it stands where Docker mounts it from.
+_IN_WHEEL = _PACKAGE / "model_repository"
+
+REPOSITORY = _IN_WHEEL if _IN_WHEEL.is_dir() else _PACKAGE.parents[1] / "serving" / "model_repository"
+MODEL_NAME = "lenet5"
+MODEL = REPOSITORY / MODEL_NAME / "1" / "model.onnx"
+MNIST_SAMPLE = _PACKAGE / "sample" / "sample-images-idx3-ubyte.gz"

@@ -1,0 +1,71 @@
+"""Spreading work that holds Python's lock, such as normalising images, over all cores."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+import cv2
+
+from lenet.errors import LenetError
+
+Shared = TypeVar("Shared")
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+_MOST_WORKERS = 16
+_shared: Any = None  # in a worker
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_parallel(work: Callable[[Shared, Job], Result], shared: Shared, jobs: Iterable[Job]) -> Iterator[Result]:
+    """`work(shared, job)` for each job, in order, with only a few jobs taken ahead. `shared` is sent once."""
+    jobs = iter(jobs)
+    first = list(islice(jobs, 3))
+    workers = min(cores(), _MOST_WORKERS)
+    if len(first) < 3 or workers == 1:  # starting processes would cost more than it saves
+        yield from (work(shared, job) for job in chain(first, jobs))
+        return
+    # Forking is not safe beside the threads of gRPC, PyTorch and ONNX Runtime.
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start, (shared,))
+    pending: deque[Future[Result]] = deque()
+    try:
+        for job in chain(first, jobs):
+            pending.append(pool.submit(_run, work, job))
+            if len(pending) > 2 * workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    except BrokenProcessPool as error:
+        raise LenetError("a worker process died, perhaps for lack of memory; run the command again") from error
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start(shared: object) -> None:
+    global _shared
+    _shared = shared
+    cv2.setNumThreads(1)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    """After `kill -9` nobody is left to stop a worker."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)
+
+
+def _run(work: Callable[[Any, Job], Result], job: Job) -> Result:
+    return work(_shared, job)
