@@ -1,0 +1,1 @@
+"""The `lenet` command: arguments and printing, no logic."""

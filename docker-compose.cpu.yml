@@ -1,0 +1,4 @@
+# Without the GPU, Triton puts the same repository on the CPU.
+services:
+  triton:
+    deploy: !reset null

@@ -1,0 +1,43 @@
+"""Finding the first stage at which a graph parts from its run."""
+
+import copy
+
+import numpy as np
+import onnx
+import torch
+
+from lenet.arrays import Pixels
+from lenet.backends.embedded import open_session
+from lenet.card import INPUT
+from lenet_export.graphs import taps_of
+from lenet_export.passes import to_blocks
+from lenet_training.runs import Run
+
+# A stage has diverged when it is this many times further from the reference than PyTorch's own float32 is.
+_BEYOND_ROUNDING = 10
+_LEAST = 1e-5
+
+
+def first_divergence(graph: onnx.ModelProto, run: Run, images: Pixels) -> str | None:
+    """The stage's name, or nothing if the graph does not say where its stages are."""
+    names = {name for node in graph.graph.node for name in node.output}
+    taps = taps_of(graph)
+    if not taps or any(tap.stage not in names for tap in taps):
+        return None
+    opened = copy.deepcopy(graph)
+    opened.graph.output.extend(onnx.helper.make_empty_tensor_value_info(tap.stage) for tap in taps)
+    session = open_session(opened.SerializeToString(), "cpu", "the graph")
+    values = session.run([tap.stage for tap in taps], {INPUT: images})
+
+    pixels = torch.tensor(images)
+    exact = dict(copy.deepcopy(run.network).double().stages(pixels.double()))
+    rounded = dict(run.network.stages(pixels.float()))
+    for tap, value in zip(taps, values, strict=True):
+        expected = exact[tap.stage] if tap.block == (1, 1) else to_blocks(exact[tap.stage], tap.block)
+        allowed = max(_LEAST, _BEYOND_ROUNDING * float((exact[tap.stage] - rounded[tap.stage]).abs().max()))
+        if (
+            value.size != expected.numel()
+            or not np.abs(tap.gain * value.ravel() - expected.numpy().ravel()).max() <= allowed
+        ):
+            return tap.stage
+    return "output"

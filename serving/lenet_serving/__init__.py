@@ -1,0 +1,1 @@
+"""The real Triton binary, started without Docker."""

@@ -1,0 +1,138 @@
+"""Starting Triton, knowing when it is ready, and leaving nothing behind."""
+
+import contextlib
+import http.client
+import os
+import re
+import signal
+import socket
+import subprocess
+import time
+import uuid
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from lenet import shipped
+from lenet.errors import ModelError, ServerError
+from lenet.files import cache_folder
+from lenet_serving.environment import ensure_environment
+
+# This binary predates the security fixes of Triton 25.07, so there is no option to listen anywhere else.
+HOST = "127.0.0.1"
+_START_SECONDS, _STOP_SECONDS = 120, 10
+_ERROR = re.compile(r"^(?:E\d{4} [^\]]*\] |error: |.*: error while )(.*)", re.MULTILINE)
+
+# Asks Linux to send SIGTERM when the parent dies, even by `kill -9`, and then becomes Triton.
+_LAUNCHER = """
+import ctypes, os, signal, sys
+PR_SET_PDEATHSIG = 1
+ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
+if os.getppid() == int(sys.argv[1]):
+    os.execv(sys.argv[2], sys.argv[2:])
+"""
+
+
+@dataclass(frozen=True)
+class Ports:
+    http: int = 8000
+    grpc: int = 8001
+    metrics: int = 8002
+
+    def check_free(self) -> None:
+        if len({self.http, self.grpc, self.metrics}) < 3:
+            raise ServerError("the HTTP, gRPC and metrics ports must differ")
+        for name, port in asdict(self).items():
+            try:
+                socket.create_server((HOST, port)).close()
+            except OSError as error:
+                cause = os.strerror(error.errno or 0).lower()
+                raise ServerError(f"cannot use port {port} ({cause}); choose another with --{name}-port") from error
+
+
+@dataclass(frozen=True)
+class Server:
+    process: subprocess.Popen[bytes]
+    ports: Ports
+    log: Path
+
+    def url(self, scheme: str) -> str:
+        return f"{scheme}://{HOST}:{self.ports.grpc if scheme == 'grpc' else self.ports.http}"
+
+    def is_ready(self) -> bool:
+        with contextlib.closing(http.client.HTTPConnection(HOST, self.ports.http, timeout=2)) as connection:
+            try:
+                connection.request("GET", "/v2/health/ready")
+                return connection.getresponse().status == 200
+            except (OSError, http.client.HTTPException):
+                return False
+
+    def failure(self, what: str) -> ServerError:
+        """The first error in Triton's log is the cause, but for its complaint that there is no CUDA driver."""
+        errors = _ERROR.findall(self.log.read_text(encoding="utf-8", errors="replace"))
+        causes = (error.strip('"').split("\\n")[0] for error in errors if "CudaDriverHelper" not in error)
+        cause = next(causes, f"exit status {self.process.poll()}")
+        return ServerError(f"Triton {what}: {cause} (its log is {self.log})")
+
+    def wait(self) -> None:
+        """Return only by an error: when Triton has ended without being asked to."""
+        self.process.wait()
+        raise self.failure("stopped")
+
+
+@contextlib.contextmanager
+def serve(repository: Path = shipped.REPOSITORY, ports: Ports = Ports()) -> Iterator[Server]:
+    """A server with all its models ready, for the length of the block. It also ends with the calling thread."""
+    if not any(repository.glob("*/config.pbtxt")):
+        raise ModelError(f"{repository} is not a model repository; make one with `lenet export RUN --repository DIR`")
+    ports.check_free()
+    environment = ensure_environment()
+    region = f"lenet_{uuid.uuid4().hex[:12]}_"
+    options = [
+        f"--model-repository={repository.resolve()}",
+        f"--backend-directory={environment.backends}",
+        f"--backend-config=python,shm-region-prefix-name={region}",
+        "--disable-auto-complete-config",
+        "--allow-gpu-metrics=false",
+        f"--exit-timeout-secs={_STOP_SECONDS // 2}",
+        *(
+            f"--{name}-{key}={value}"
+            for name, port in asdict(ports).items()
+            for key, value in (("port", port), ("address", HOST))
+        ),
+    ]
+    log = cache_folder() / f"triton-{ports.http}.log"
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            [environment.python, "-c", _LAUNCHER, str(os.getpid()), environment.binary, *options],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            env=environment.variables(),
+            start_new_session=True,
+        )
+    try:
+        server, deadline = Server(process, ports, log), time.monotonic() + _START_SECONDS
+        while not server.is_ready():
+            if process.poll() is not None:
+                raise server.failure("could not start")
+            if time.monotonic() > deadline:
+                raise server.failure(f"was not ready after {_START_SECONDS} s")
+            time.sleep(0.1)
+        yield server
+    finally:
+        _stop(process, region)
+
+
+def _stop(process: subprocess.Popen[bytes], region: str) -> None:
+    """SIGTERM lets the requests in flight finish. A Triton that was killed leaves stubs and shared memory."""
+    try:
+        process.terminate()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(_STOP_SECONDS)
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+        for leftover in Path("/dev/shm").glob(f"{region}*"):
+            leftover.unlink(missing_ok=True)
