@@ -50,17 +50,16 @@ def normalise(picture: Pixels) -> Glyph | None:
 def _first_look(picture: Pixels, grey: Pixels, shrink: int) -> Glyph | None:
     if min(grey.shape) < 2 or np.ptp(grey) < paper.MIN_CONTRAST:
         return None
-    dark_ink = polarity.ink_is_dark(grey)
-    character = _character(grey, dark_ink)
+    character = _character(grey, grey)
     if character is None:
         return None
     box = character.box.scaled(shrink)
     if shrink > 1 and character.box.size < _ENOUGH_PIXELS:
         crop = box.widened(box.size * 2 // 3 + 3 * shrink)
-        grey, shrink = _for_searching(picture[crop.slices])
-        closer = _character(grey, dark_ink)
+        part, shrink = _for_searching(picture[crop.slices])
+        closer = _character(part, grey)
         # What fills the crop is a line or an edge, which only the first look could tell from a stroke.
-        if closer and closer.box.size < 0.9 * max(grey.shape):
+        if closer and closer.box.size < 0.9 * max(part.shape):
             character = replace(closer, alone=closer.alone and character.alone)
             box = closer.box.scaled(shrink).moved(crop.left, crop.top)
     if character.is_speck(small=box.size < max(picture.shape[:2]) / 4):
@@ -68,8 +67,9 @@ def _first_look(picture: Pixels, grey: Pixels, shrink: int) -> Glyph | None:
     return Glyph(fit.fitted(character.ink), box, character.alone)
 
 
-def _character(grey: Pixels, dark_ink: bool) -> marks.Character | None:
-    ink, floor = paper.ink(grey if dark_ink else ~grey)
+def _character(grey: Pixels, whole: Pixels) -> marks.Character | None:
+    """The character in `grey`, which is all or a part of the picture `whole`."""
+    ink, floor = paper.ink_on_plain_paper(grey) or paper.ink(grey if polarity.ink_is_dark(whole) else ~grey)
     return marks.find_character(lines.without_lines(ink, floor), floor)
 
 

@@ -68,7 +68,7 @@ def _is_tight_crop(ink: Pixels, across: Pixels | None, down: Pixels | None) -> b
         return True  # far too thick for lines
     if whole.width > 1.3 * height or pieces.max() < 0.97 * pieces.sum():
         return False
-    if any(lines is not None and lines.max() < 0.3 * peak for lines in (across, down)):
+    if any(lines is not None and lines.max() < 0.55 * peak for lines in (across, down)):
         return False
     if across is not None and down is not None and width > 0.5 * height:
         # Two bare lines that cross are the corner of a cell.
@@ -96,7 +96,7 @@ def _ruled(ink: Pixels, level: float) -> Pixels | None:
     rows = np.arange(height)[:, None] + np.rint(slopes[:, None, None] * (columns - width / 2)).astype(int)
     samples = thick[np.clip(rows, 0, height - 1), columns]  # [slope, row, sample]
     # The level that a row keeps up nearly all the way is not changed by strokes that cross it.
-    kept_up = np.sort(samples, axis=2)[:, :, _GAPS]
+    kept_up = np.sort(samples.astype(np.uint32), axis=2)[:, :, _GAPS]  # NumPy sorts this type fastest
     best = int(kept_up.sum(axis=1).argmax())
     found = kept_up[best] > level
     if not found.any():

@@ -55,14 +55,17 @@ def find_character(ink: Pixels, floor: float) -> Character | None:
     if peak <= floor:
         return None
     # A black speck or box must not set the scale for faint pencil, so the main mark is first found at a low level.
-    marks, numbers = _marks(ink, max(0.6 * floor, 0.1 * peak))
+    level = max(0.6 * floor, 0.1 * peak)
+    marks, numbers = _marks(ink, level)
     main = _most_prominent(marks, ink.shape)
-    values = np.sort(ink[main.box.slices][numbers[main.box.slices] == main.numbers[0]])
+    values = np.sort(ink[main.box.slices][numbers[main.box.slices] == main.numbers[0]], kind="stable")
     if values[-1] <= floor:
         return None
     full = int(values[len(values) * 9 // 10])
     edge = min(max(0.5 * floor, _EDGE * full), full - 1)
-    marks, numbers = _marks(np.minimum(ink, full), edge)
+    # A lone mark that is clear of the border needs no second search: all of it is the character.
+    if main.at_border or numbers.max() > 1 or edge < level:
+        marks, numbers = _marks(np.minimum(ink, full), edge)
     # So many marks of like weight are the paper's texture, unless they are large and clear: a page of writing.
     many = len(marks) >= _NOISY and marks[_NOISY - 1].mass > 0.15 * marks[0].mass
     if many and (marks[_NOISY - 1].box.size < 4 or full < 3 * floor):
@@ -77,9 +80,11 @@ def find_character(ink: Pixels, floor: float) -> Character | None:
         return None
 
     around = whole.box.widened(1)
-    member = np.zeros(numbers.max() + 1, np.uint8)
-    member[list(whole.numbers)] = 1
-    kept = ink[around.slices] * grown(member[numbers[around.slices]], 3, 3)
+    kept = ink[around.slices]
+    if numbers.max() > 1:
+        member = np.zeros(numbers.max() + 1, np.uint8)
+        member[list(whole.numbers)] = 1
+        kept = kept * grown(member[numbers[around.slices]], 3, 3)
     shaded = np.clip((kept - 0.45 * edge) / (full - 0.45 * edge), 0, 1).astype(np.float32)
     box = Box.around(above(kept, edge))
     cut_off = whole.at_side and abs(whole.box.left + whole.box.right - ink.shape[1]) > 0.75 * ink.shape[1]
@@ -89,11 +94,16 @@ def find_character(ink: Pixels, floor: float) -> Character | None:
 
 def _marks(ink: Pixels, level: float) -> tuple[list[_Mark], NDArray[np.int32]]:
     """The connected patches darker than `level`, heaviest first, and each pixel's patch number."""
-    _, numbers, stats, _ = cv2.connectedComponentsWithStats(above(ink, level))
-    masses = np.bincount(numbers.ravel(), ink.ravel())
+    mask = above(ink, level)
+    count, numbers = cv2.connectedComponents(mask)
+    if count == 2:  # the usual case, for which there are quicker ways
+        stats, masses = np.array([(0,) * 4, cv2.boundingRect(mask)]), np.array([0, cv2.sumElems(ink & mask)[0]])
+    else:
+        stats = cv2.connectedComponentsWithStats(mask)[2][:, :4]
+        masses = np.bincount(numbers[mask > 0], ink[mask > 0])
     marks = []
     for number in (np.argsort(-masses[1:], kind="stable")[:_MOST_MARKS] + 1).tolist():
-        x, y, width, height, _ = stats[number].tolist()
+        x, y, width, height = stats[number].tolist()
         box = Box(x, y, x + width, y + height)
         at_side = x == 0 or box.right == ink.shape[1]
         marks.append(_Mark((number,), box, float(masses[number]), at_side, at_side or y == 0 or box.bottom == len(ink)))
@@ -139,6 +149,8 @@ def _belongs(mark: _Mark, whole: _Mark, shape: tuple[int, ...]) -> bool:
             return upwards < 0.08 * size
         is_sign = share > 0.4 or whole.box.width > 2 * whole.box.height
         return upwards < size * (0.6 if is_sign else 0.25 if share > 0.1 else 0.1)
+    if sideways > 0 and box.width > 2 * box.height and box.top > whole.box.top + 0.25 * size:
+        return False  # a minus sign
     is_stroke = box.size > 0.3 * size
     if not is_stroke and box.top > whole.box.top + 0.6 * whole.box.height and sideways > -0.5 * box.width:
         return False  # a full stop

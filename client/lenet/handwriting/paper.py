@@ -14,6 +14,7 @@ _WORST_NOISE = 14  # a larger spread is the soft edges of crowded ink, not grain
 _GRAINY = 3  # the usual step between neighbouring pixels from which a picture is smoothed first
 _ROOMY = 30  # pixels a side from which smoothing leaves a character its shape
 _SHARP = 0.26  # a stroke reaches this share of its depth within two pixels; a soft shadow does not
+_EVEN = 0.12  # on plain paper, tones differ by less than this share of the ink's contrast
 _ZERO = 24  # the level that stands for no difference in a signed picture
 _WIDEST_STROKE = 64  # pixels at the search size; also bounds the cost on a large picture
 # Ink that reaches over this share of the picture's height is tightly cropped, and may lie along the border.
@@ -33,6 +34,23 @@ def to_grey(picture: Pixels) -> Pixels:
 def fine_stroke(grey: Pixels) -> int:
     """The width up to which a dark feature is a stroke with no further test."""
     return min(max(max(grey.shape) // 8, 5), _WIDEST_STROKE // 4)
+
+
+def ink_on_plain_paper(grey: Pixels) -> tuple[Pixels, float] | None:
+    """What `ink` gives, at a fraction of its cost, where all round the picture is one even tone: that of the paper."""
+    around = np.sort(rim(grey), kind="stable")
+    tone, unevenness = int(around[len(around) // 2]), int(around[-1]) - int(around[0])
+    darker, lighter = tone - int(grey.min()), int(grey.max()) - tone
+    peak, opposite = max(darker, lighter), min(darker, lighter)
+    if unevenness > _EVEN * peak or opposite > 2 * _EVEN * peak or steepness(grey).max() < _SHARP * peak:
+        return None
+    darkness = np.maximum(grey, tone) - np.uint8(tone) if lighter > darker else np.uint8(tone) - np.minimum(grey, tone)
+    # A frame is an even tone too, and so is the desk around a sheet; but then the "ink" is most of what is inside.
+    marked = above(darkness, 0.2 * peak)
+    box = Box.around(marked)
+    if cv2.countNonZero(marked) > 0.55 * box.width * box.height and min(box.width, box.height) > max(grey.shape) / 4:
+        return None
+    return darkness, max(MIN_CONTRAST, 1.5 * unevenness)
 
 
 def ink(grey: Pixels) -> tuple[Pixels, float]:
