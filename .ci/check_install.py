@@ -1,0 +1,30 @@
+"""Run by `.ci/run` in an environment that holds the installed package and none of its extras."""
+
+import importlib.util
+import json
+import subprocess
+import sys
+from importlib.resources import files
+from pathlib import Path
+
+from PIL import Image, ImageDraw
+
+from lenet import shipped
+
+assert importlib.util.find_spec("torch") is None
+assert shipped.MODEL.is_relative_to(sys.prefix)
+assert files("lenet_training").joinpath("pretrained/digits/weights.safetensors").is_file()
+
+seven = Image.new("RGB", (300, 200), "ivory")
+ImageDraw.Draw(seven).line([(60, 50), (130, 48), (85, 160)], "navy", 6)
+seven.save("seven.jpg")
+
+lenet = Path(sys.executable).with_name("lenet")
+answer = subprocess.run([lenet, "predict", "seven.jpg", "--json"], capture_output=True, text=True, check=True)
+assert json.loads(answer.stdout)["label"] == "7", answer.stdout
+
+refusal = subprocess.run([lenet, "verify"], capture_output=True, text=True, check=False)
+assert refusal.returncode == 1
+assert len(refusal.stderr.splitlines()) == 1, refusal.stderr
+assert "`train` extra" in refusal.stderr, refusal.stderr
+print("the installed package predicts without torch")

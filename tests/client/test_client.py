@@ -1,0 +1,210 @@
+import itertools
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import pytest
+import torch
+
+import lenet
+from lenet import Client, DeviceError, InputError, LenetError, ModelError, ServerError, Status, shipped
+from lenet.backends.address import Address
+from lenet_export.repository import export_repository
+from lenet_serving.server import serve
+from tests.support import free_ports
+
+
+@pytest.fixture(scope="module", params=["in process", "grpc", "http"])
+def any_client(request):
+    with Client(
+        None if request.param == "in process" else request.getfixturevalue("server").url(request.param)
+    ) as opened:
+        yield opened
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 129, 1024, 2500])
+def test_any_batch_matches_the_numpy_reference(any_client, batch, expected, count):
+    rows = np.arange(count) % len(batch)
+    outputs = any_client.infer(batch[rows])
+    assert list(outputs) == ["probabilities", "distances"]
+    assert all(values.dtype == np.float32 and values.shape == (count, 10) for values in outputs.values())
+    np.testing.assert_allclose(outputs["distances"], expected[rows], atol=1e-3, rtol=0)
+    odds = np.exp(-expected[rows] / any_client.card.calibration.temperature)
+    np.testing.assert_allclose(outputs["probabilities"], odds / odds.sum(axis=1, keepdims=True), atol=1e-4)
+
+
+def test_a_strided_batch_is_read_as_it_looks(any_client, batch, expected):
+    np.testing.assert_allclose(any_client.infer(batch[::-7])["distances"], expected[::-7], atol=1e-3, rtol=0)
+
+
+def test_callers_merged_into_one_batch_each_get_their_own_rows(any_client, batch, expected):
+    parts = [slice(start, start + 1 + start % 9) for start in range(0, 480, 4)]
+    with ThreadPoolExecutor(8) as pool:
+        for part, outputs in zip(parts, pool.map(lambda part: any_client.infer(batch[part]), parts), strict=True):
+            np.testing.assert_allclose(outputs["distances"], expected[part], atol=1e-3, rtol=0)
+
+
+def test_the_url_alone_gives_labels_thresholds_and_device(any_client, run, sample):
+    assert any_client.card == run.card
+    assert any_client.device == "cpu" or torch.cuda.is_available()
+    assert any_client.predict(sample[0][0]).label == str(sample[1][0])
+
+
+@pytest.mark.parametrize(
+    "bad", [np.zeros((2, 1, 28, 28), "u1"), np.zeros((2, 1, 32, 32)), np.zeros((32, 32), "u1"), []]
+)
+def test_a_wrong_batch_says_what_is_wanted(client, bad):
+    with pytest.raises(InputError, match=r"uint8 \[N, 1, 32, 32\]"):
+        client.infer(bad)
+
+
+def test_predict_raises_where_predict_many_goes_on(client, sample, tmp_path):
+    with pytest.raises(InputError, match="No such file"):
+        client.predict(tmp_path / "missing.png")
+    rows = list(client.predict_many([sample[0][0], tmp_path / "missing.png", np.zeros((9, 9)), 7, sample[0][1]]))
+    assert [row.status for row in rows] == ["ok", "error", "blank", "error", "ok"]
+    assert [row.id for row in rows] == ["0", str(tmp_path / "missing.png"), "2", "3", "4"]
+    assert [row.guess for row in rows] == [str(sample[1][0]), "", "", "", str(sample[1][1])]
+
+
+def test_predict_many_streams_an_endless_input(client, sample):
+    first = list(itertools.islice(client.predict_many(itertools.cycle(sample[0])), 600))
+    assert [row.guess for row in first[500:]] == [row.guess for row in first[:100]]
+
+
+def test_predict_many_does_not_spell_out_a_path(client):
+    with pytest.raises(InputError, match="call predict"):
+        client.predict_many("seven.png")
+
+
+def test_min_confidence_trades_coverage_and_a_doubt_has_no_label(sample):
+    coverage = []
+    for least in (0.0, 0.9, 1.0):
+        rows = list(Client(min_confidence=least).predict_many(sample[0]))
+        assert all(row.label == (row.guess if row.status is Status.OK else "") for row in rows)
+        assert all(row.confidence >= least for row in rows if row.status is Status.OK)
+        coverage.append(sum(row.status is Status.OK for row in rows))
+    assert coverage[0] > coverage[1] > coverage[2]
+    with pytest.raises(InputError):
+        Client(min_confidence=95)
+
+
+def test_a_closed_client_says_so(batch):
+    with Client() as client:
+        pass
+    with pytest.raises(LenetError, match="closed"):
+        client.infer(batch)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
+def test_cuda_that_cannot_be_had_is_never_a_silent_cpu_run(server):
+    for model in (None, server.url("grpc"), server.url("http")):
+        with pytest.raises(DeviceError):
+            Client(model, device="cuda")
+
+
+def test_a_missing_corrupt_foreign_or_newer_model_is_named(tmp_path):
+    path = tmp_path / "model.onnx"
+    with pytest.raises(ModelError, match="No such file"):
+        Client(path)
+    path.write_bytes(shipped.MODEL.read_bytes()[:9999])
+    with pytest.raises(ModelError, match="not a usable ONNX model"):
+        Client(path)
+    for metadata, cause in [
+        ({}, "no model card"),
+        ({"lenet.card": "{}"}, "damaged"),
+        ({"lenet.card": '{"format": 9}'}, "upgrade"),
+    ]:
+        model = onnx.load(shipped.MODEL)
+        onnx.helper.set_model_props(model, metadata)
+        onnx.save(model, path)
+        with pytest.raises(ModelError, match=cause):
+            Client(path)
+
+
+@pytest.mark.parametrize("scheme", ["grpc", "http"])
+class TestServerFaults:
+    def test_a_dead_server(self, scheme, dead_port):
+        with pytest.raises(ServerError, match=r"cannot reach .* `lenet serve`"):
+            Client(f"{scheme}://127.0.0.1:{dead_port}")
+
+    def test_the_other_protocols_port(self, scheme, server):
+        with pytest.raises(ServerError, match="check the port"):
+            Client(f"{scheme}://127.0.0.1:{server.ports.http if scheme == 'grpc' else server.ports.grpc}", timeout=5)
+
+    def test_tls_is_never_dropped_for_a_plain_server(self, scheme, server):
+        with pytest.raises(ServerError):
+            Client(server.url(scheme).replace("://", "s://"), timeout=2)
+
+    @pytest.mark.parametrize("path", ["/nothing", "/lenet5/7"])
+    def test_an_unknown_model_or_version(self, scheme, server, path):
+        with pytest.raises(ModelError, match="is not served"):
+            Client(server.url(scheme) + path)
+
+    def test_a_frozen_server(self, scheme, server, batch):
+        with Client(server.url(scheme), timeout=2) as client:
+            os.kill(server.process.pid, signal.SIGSTOP)
+            try:
+                with pytest.raises(ServerError, match="did not answer within 2 s"):
+                    client.infer(batch)
+            finally:
+                os.kill(server.process.pid, signal.SIGCONT)
+            assert len(client.infer(batch)["distances"]) == len(batch)
+
+
+def test_each_version_comes_with_its_own_card(run, other_run, batch, expected, tmp_path):
+    shutil.copytree(shipped.REPOSITORY / "lenet5", tmp_path / "lenet5")
+    export_repository(other_run, tmp_path)
+    with (
+        serve(tmp_path, free_ports()) as both,
+        Client(both.url("grpc")) as new,
+        Client(both.url("http") + "/lenet5/1") as old,
+    ):
+        assert (old.card, new.card) == (run.card, other_run.card)
+        np.testing.assert_allclose(old.infer(batch)["distances"][:, 0], expected[:, 0], atol=1e-3)
+        np.testing.assert_allclose(new.infer(batch)["distances"][:, 0], expected[:, 1], atol=1e-3)
+
+
+def test_a_server_restarted_on_another_model_is_noticed(other_repository, batch):
+    ports = free_ports()
+    with serve(ports=ports) as first:
+        client = Client(first.url("grpc"))
+    with serve(other_repository, ports), client, pytest.raises(ModelError, match="another model"):
+        client.infer(batch)
+
+
+def test_urls():
+    base = Address("grpc", "triton", 8001, "lenet5", "")
+    assert Address.parse("grpc://triton") == Address.parse("GRPC://triton:8001/") == base
+    assert Address.parse("https://[::1]/mine/12") == replace(
+        base, scheme="https", host="[::1]", port=443, name="mine", version="12"
+    )
+    for bad in (
+        "ftp://triton",
+        "grpc://",
+        "grpc://triton:99999",
+        "http://a/b/c",
+        "http://a/../b",
+        "http://me:secret@a",
+    ):
+        with pytest.raises(InputError) as refusal:
+            Address.parse(bad)
+        assert "secret" not in str(refusal.value)
+
+
+def test_the_public_names():
+    assert all(hasattr(lenet, name) for name in lenet.__all__)
+    assert {"Client", "Prediction", "Status", "LenetError"} <= set(lenet.__all__)
+
+
+def test_the_client_imports_no_torch_and_leaves_no_telemetry(tmp_path):
+    code = "import sys, lenet, lenet_cli.main; lenet.Client(); assert not {'torch', 'onnx', 'grpc'} & set(sys.modules)"
+    environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", code], check=True, env=environment)
+    assert not list(tmp_path.rglob("Microsoft"))

@@ -1,0 +1,93 @@
+import copy
+import os
+import socket
+
+import hypothesis
+import pytest
+import safetensors.numpy
+import torch
+
+from lenet import Client, shipped
+from lenet_export.repository import export_repository
+from lenet_serving.server import serve
+from lenet_training.runs import SHIPPED, WEIGHTS, Run, card_for, load_run
+from tests import reference
+from tests.support import SHARED, framed, free_ports, read_idx
+
+hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
+hypothesis.settings.load_profile("seeded")
+os.environ.pop("LENET_MODEL", None)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+        pytest.skip("needs an NVIDIA GPU")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("needs the measuring sets in ../shared/data")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def sample():
+    """500 MNIST test digits [N, 28, 28], and their labels."""
+    return read_idx(shipped.MNIST_SAMPLE)
+
+
+@pytest.fixture(scope="session")
+def batch(sample):
+    return framed(sample[0])
+
+
+@pytest.fixture(scope="session")
+def weights():
+    return safetensors.numpy.load_file(SHIPPED / WEIGHTS)
+
+
+@pytest.fixture(scope="session")
+def expected(weights, batch):
+    return reference.distances(weights, batch)
+
+
+@pytest.fixture(scope="session")
+def run():
+    return load_run()
+
+
+@pytest.fixture(scope="session")
+def other_run(run):
+    """The shipped run with the prototypes of 0 and 1 exchanged."""
+    network = copy.deepcopy(run.network)
+    network.output.prototypes[[0, 1]] = network.output.prototypes[[1, 0]]
+    return Run(network, card_for(network, list(run.card.labels), run.card.calibration), run.record)
+
+
+@pytest.fixture(scope="session")
+def other_repository(other_run, tmp_path_factory):
+    repository = tmp_path_factory.mktemp("other")
+    export_repository(other_run, repository)
+    return repository
+
+
+@pytest.fixture(scope="session")
+def client():
+    with Client() as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def server():
+    """The real Triton, on the committed repository."""
+    with serve(ports=free_ports()) as running:
+        yield running
+
+
+@pytest.fixture
+def dead_port():
+    """A port that we hold, and on which nothing listens."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]

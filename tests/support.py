@@ -1,0 +1,81 @@
+"""What tests in several folders need, other than fixtures."""
+
+import gzip
+import socket
+import struct
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from lenet_serving.server import Ports
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared" / "data"
+LENET = [sys.executable, "-m", "lenet_cli"]
+
+
+def lenet(*arguments, **options):
+    command = [*LENET, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, check=False, **options)
+
+
+def assert_one_line_error(done, *phrases):
+    assert done.returncode == 1, done.stderr
+    assert "Traceback" not in done.stderr
+    last = done.stderr.splitlines()[-1]
+    assert last.startswith("error: ")
+    for phrase in phrases:
+        assert phrase in last
+
+
+def idx_bytes(array):
+    return bytes([0, 0, 8, array.ndim]) + struct.pack(f">{array.ndim}I", *array.shape) + array.astype("u1").tobytes()
+
+
+def write_idx(folder, images, labels=None, split="t10k"):
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / f"{split}-images-idx3-ubyte"
+    path.write_bytes(idx_bytes(images))
+    if labels is not None:
+        (folder / f"{split}-labels-idx1-ubyte").write_bytes(idx_bytes(labels))
+    return path
+
+
+def read_idx(images):
+    labels = images.with_name(images.name.replace("images-idx3", "labels-idx1"))
+    pixels = np.frombuffer(gzip.decompress(images.read_bytes()), np.uint8, offset=16).reshape(-1, 28, 28)
+    return pixels, np.frombuffer(gzip.decompress(labels.read_bytes()), np.uint8, offset=8)
+
+
+def framed(digits):
+    return np.pad(digits, ((0, 0), (2, 2), (2, 2)))[:, None]
+
+
+def free_ports():
+    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(3)]
+    ports = Ports(*(held.getsockname()[1] for held in sockets))
+    for held in sockets:
+        held.close()
+    return ports
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+
+
+def descendants(pid):
+    children = [int(n) for task in Path(f"/proc/{pid}/task").iterdir() for n in (task / "children").read_text().split()]
+    return children + [n for child in children for n in descendants(child)]
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False

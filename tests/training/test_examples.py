@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+import torch
+
+from lenet.card import Calibration
+from lenet.prediction import confidences
+from lenet.progress import silent
+from lenet_training.calibration import calibrate
+from lenet_training.distortions import distort
+from lenet_training.examples import Examples
+from lenet_training.inference import outputs_from
+from lenet_training.optimiser import orthogonalise
+from lenet_training.recipe import Distortion, Thresholds, load_recipe
+from lenet_training.synthetic import pens, synthesise
+
+RECIPE = load_recipe("digits")
+
+
+def test_synthetic_examples_are_seeded_and_rightly_labelled(client, batch, sample):
+    real = Examples(batch, sample[1].astype(np.int64))
+    first, again, other = (
+        synthesise(real, RECIPE.data.labels, RECIPE.synthetic, 400, [seed], "", silent) for seed in (1, 1, 2)
+    )
+    assert first.sha256() == again.sha256() != other.sha256()
+    assert set(first.classes.tolist()) == set(range(11))
+    distances, rubbish = client.infer(first.images)["distances"], first.classes == 10
+    assert np.mean(distances.argmin(axis=1)[~rubbish] == first.classes[~rubbish]) > 0.95
+    assert np.mean(distances.min(axis=1)[rubbish] > client.card.calibration.rubbish_distance) > 0.9
+
+
+def test_no_look_alike_of_a_digit_is_taught_as_rubbish():
+    assert set("0123456789") < set(pens.forms())
+    assert not set("OoIlSsZzbgq") & set(pens.forms())
+
+
+def test_distortion_is_nothing_at_zero_and_keeps_the_class_at_full(client, batch, sample):
+    images, generator = torch.tensor(batch), torch.Generator().manual_seed(0)
+    none = Distortion(**dict.fromkeys(Distortion.model_fields, 0.0))
+    torch.testing.assert_close(distort(images, none, generator), images.float(), atol=0.01, rtol=0)
+    distorted = distort(images, RECIPE.distortion, generator)
+    assert (distorted - images).abs().mean() > 5
+    assert np.mean(client.infer(distorted.byte().numpy())["distances"].argmin(axis=1) == sample[1]) > 0.97
+
+
+@pytest.mark.parametrize("shape", [(6, 25), (60, 25)])
+def test_orthogonalising_evens_out_the_singular_values(shape):
+    matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0)) * torch.logspace(0, 1, shape[1])
+    assert torch.linalg.svdvals(orthogonalise(matrix)).tolist() == pytest.approx([1] * min(shape), abs=0.35)
+
+
+def test_calibration_finds_the_model_that_made_the_classes_and_keeps_its_allowances():
+    generator = torch.Generator().manual_seed(0)
+    distances = 50 + 150 * torch.rand(30_000, 10, generator=generator)
+    distances[:, 0] = 100 * torch.rand(30_000, generator=generator) ** 2
+    logits = -torch.nn.functional.pad(distances, (0, 1), value=55) / 6
+    classes = torch.multinomial(logits.softmax(dim=1), 1, generator=generator)[:, 0]
+    wrong, rubbish = (distances.argmin(dim=1) != classes).numpy(), (classes == 10).numpy()
+    sure = confidences(outputs_from(distances, 6), Calibration(6, 55, 0))
+    assert sure.mean() == pytest.approx(1 - wrong.mean(), abs=0.01)
+
+    for error, let_in in [(0.002, 1.0), (1.0, 0.01)]:
+        fitted = calibrate(distances, classes, RECIPE.loss, Thresholds(accepted_error=error, accepted_rubbish=let_in))
+        assert (fitted.temperature, fitted.rubbish_distance) == pytest.approx((6, 55), rel=0.04)
+        accepted = confidences(outputs_from(distances, fitted.temperature), fitted) >= fitted.min_confidence
+        used = max(wrong[accepted & ~rubbish].mean() / error, accepted[rubbish].mean() / let_in)
+        assert 0.9 < used < 1.02
