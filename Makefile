@@ -27,5 +27,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/dev.done: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable '.[train,dev]'
+	$(INSTALL) --editable '.[train,ray,dev]'
 	touch $@ .venv/base.done

@@ -1,6 +1,8 @@
 """What tests in several folders need, other than fixtures."""
 
+import csv
 import gzip
+import io
 import socket
 import struct
 import subprocess
@@ -9,7 +11,10 @@ import time
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
+from lenet.datasets import open_dataset
+from lenet.preparing import prepare
 from lenet_serving.server import Ports
 
 ROOT = Path(__file__).parents[1]
@@ -79,3 +84,37 @@ def is_running(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
     except OSError:
         return False
+
+
+def contents(source, *arguments, **options):
+    """A dataset's ids, the network's input for each row, and its labels."""
+    chunks = list(open_dataset(source, *arguments, **options).chunks())
+    pixels = np.concatenate([prepare(chunk.images).pixels for chunk in chunks])
+    truths = None if chunks[0].truths is None else [truth for chunk in chunks for truth in chunk.truths]
+    return [name for chunk in chunks for name in chunk.ids], pixels, truths
+
+
+def png(digit):
+    file = io.BytesIO()
+    Image.fromarray(digit).save(file, "PNG")
+    return file.getvalue()
+
+
+def write_files(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    return folder
+
+
+def read_csv(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def assert_same_rows(path, other):
+    """Confidences may differ in the last digit, with the size of the batch that an image was in."""
+    rows, others = read_csv(path), read_csv(other)
+    confidences = [[float(row.pop("confidence")) for row in table] for table in (rows, others)]
+    assert rows == others
+    np.testing.assert_allclose(*confidences, atol=1e-4)

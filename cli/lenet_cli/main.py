@@ -20,6 +20,7 @@ from lenet_cli.terminal import FAILED, LogLines, say
 
 # The extra that brings each optional package.
 _EXTRAS = dict.fromkeys(("matplotlib", "onnx", "onnxscript", "pydantic", "safetensors", "torch"), "train")
+_EXTRAS["ray"] = "ray"
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (predict.predict, score.score, pipeline.train, pipeline.export, pipeline.verify, serve.serve, info.info):

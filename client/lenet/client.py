@@ -1,7 +1,8 @@
 """The one entry point for inference, whichever backend runs the model."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
 from typing import Self
@@ -11,17 +12,15 @@ import numpy as np
 from lenet.arrays import Outputs, Pixels
 from lenet.backends import open_backend
 from lenet.card import ModelCard
-from lenet.debug import save_input
+from lenet.debug import save_inputs
 from lenet.errors import InputError, LenetError, ModelError
-from lenet.handwriting import PREPROCESSING, Glyph, normalise
-from lenet.images import ImageLike, decode
-from lenet.prediction import Prediction, Status, decide
+from lenet.handwriting import PREPROCESSING
+from lenet.images import ImageLike
+from lenet.prediction import Answers, Prediction, Status, decide
+from lenet.preparing import Prepared, prepare
 
 # How many images `predict_many` takes from its input before it answers. Each is held as 1 kB, whatever its size.
 _LOOKAHEAD = 256
-
-# An image made ready for the network, nothing for a blank one, or why it could not be read.
-Prepared = Glyph | InputError | None
 
 
 class Client:
@@ -44,6 +43,7 @@ class Client:
         if min_confidence is not None and not 0 <= min_confidence <= 1:
             raise InputError(f"min_confidence is a probability, from 0 to 1, not {min_confidence}")
         self._backend = open_backend(model, device, timeout)
+        self._pool = ThreadPoolExecutor(self._backend.in_flight, "lenet")
         self._closed = False
         if self.card.preprocessing != PREPROCESSING:
             self.close()
@@ -56,13 +56,21 @@ class Client:
         return self._backend.card
 
     @property
+    def target(self) -> str:
+        """The model's absolute path, or its URL with the version: what opens this very model again."""
+        return self._backend.target
+
+    @property
     def device(self) -> str:
         """Where the model really runs: `cpu` or `cuda`."""
         return self._backend.device
 
     def predict(self, image: ImageLike) -> Prediction:
         """Read one character from a path, bytes, file object, PIL image or array. Raises `InputError` if unreadable."""
-        return self.answer([_id_of(image, 0)], [normalise(decode(image))])[0]
+        (prediction,) = self.predict_many([image])
+        if prediction.status is Status.ERROR:
+            raise InputError(prediction.error)
+        return prediction
 
     def predict_many(self, images: Iterable[ImageLike], *, debug: Path | None = None) -> Iterator[Prediction]:
         """Read any number of images, in order and in bounded memory. An unreadable one gives an `error` row.
@@ -71,33 +79,29 @@ class Client:
         """
         if isinstance(images, str | bytes | os.PathLike) or hasattr(images, "read"):
             raise InputError("predict_many takes an iterable of images; for one image, call predict")
-        return self._stream(((_id_of(image, row), prepare(image)) for row, image in enumerate(images)), debug)
+        return self._stream(enumerate(images), debug)
 
-    def _stream(self, prepared: Iterator[tuple[str, Prepared]], debug: Path | None) -> Iterator[Prediction]:
-        while window := list(islice(prepared, _LOOKAHEAD)):
-            for name, item in window:
-                if debug and not isinstance(item, InputError):
-                    save_input(item, Path(debug), name)
-            yield from self.answer([name for name, _ in window], [item for _, item in window])
+    def _stream(self, numbered: Iterator[tuple[int, ImageLike]], debug: Path | None) -> Iterator[Prediction]:
+        def window(ids: list[str]) -> Iterator[ImageLike]:
+            """Each image is read before the next is asked for: its file may then be closed, or its array reused."""
+            for row, image in islice(numbered, _LOOKAHEAD):
+                ids.append(os.fspath(image) if isinstance(image, str | os.PathLike) else str(row))
+                yield image
 
-    def answer(self, ids: Sequence[str], prepared: Sequence[Prepared]) -> list[Prediction]:
-        """The second half of `predict_many`, for callers that run `prepare` themselves."""
-        batch = np.array([item.pixels for item in prepared if isinstance(item, Glyph)], np.uint8)
-        outputs = self.infer(batch.reshape(-1, *self.card.input_shape))
-        decisions = iter(decide(outputs, self.card, self.min_confidence))
-        predictions = []
-        for name, item in zip(ids, prepared, strict=True):
-            if item is None:
-                predictions.append(Prediction(name, Status.BLANK))
-            elif isinstance(item, InputError):
-                predictions.append(Prediction(name, Status.ERROR, error=str(item)))
-            else:
-                status, guess, confidence = next(decisions)
-                # However clear the middle character is, it is not the answer to a picture of several.
-                if status is Status.OK and not item.alone:
-                    status = Status.REVIEW
-                predictions.append(Prediction(name, status, guess if status is Status.OK else "", guess, confidence))
-        return predictions
+        while True:
+            ids: list[str] = []
+            prepared = prepare(window(ids))
+            if not ids:
+                return
+            if debug:
+                save_inputs(prepared, ids, Path(debug))
+            yield from self.answer(prepared).predictions(ids, self.card.labels)
+
+    def answer(self, prepared: Prepared) -> Answers:
+        """The second half of a prediction, for callers that run `lenet.preparing.prepare` themselves."""
+        seen = prepared.has_character
+        outputs = self.infer(prepared.pixels if seen.all() else prepared.pixels[seen])
+        return decide(prepared, outputs, self.card, self.min_confidence)
 
     def infer(self, batch: Pixels) -> Outputs:
         """Run the bare model on uint8 [N, C, 32, 32], for any N: `probabilities` and `distances`, each [N, classes]."""
@@ -111,11 +115,16 @@ class Client:
             return {name: np.empty((0, len(self.card.labels)), np.float32) for name in self._backend.outputs}
         # Triton merges small requests but never splits a large one.
         size = self._backend.max_batch_size
-        parts = [self._backend.run(np.ascontiguousarray(batch[i : i + size])) for i in range(0, len(batch), size)]
+        slices = [batch[start : start + size] for start in range(0, len(batch), size)]
+        parts = list((self._pool.map if len(slices) > 1 else map)(self._run, slices))
         return {name: np.concatenate([part[name] for part in parts]) for name in self._backend.outputs}
+
+    def _run(self, batch: Pixels) -> Outputs:
+        return self._backend.run(np.ascontiguousarray(batch))
 
     def close(self) -> None:
         self._closed = True
+        self._pool.shutdown(cancel_futures=True)
         self._backend.close()
 
     def __enter__(self) -> Self:
@@ -123,16 +132,3 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def prepare(image: ImageLike) -> Prepared:
-    """The first half of `predict_many`: decode and normalise one image. Bad input is returned, not raised."""
-    try:
-        return normalise(decode(image))
-    except InputError as error:
-        # A fresh error, because the caught one's traceback would keep the whole picture in memory.
-        return InputError(str(error))
-
-
-def _id_of(image: ImageLike, row: int) -> str:
-    return os.fspath(image) if isinstance(image, str | os.PathLike) else str(row)

@@ -1,18 +1,19 @@
 """Saving what the network saw, so that a wrong answer can be understood."""
 
+from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
-import numpy as np
 from PIL import Image
 
-from lenet.handwriting import Glyph, fit
+from lenet.preparing import Found, Prepared
 
 
-def save_input(glyph: Glyph | None, folder: Path, name: str) -> None:
-    """Write `<stem>.seen.png`, black for a blank. No file is replaced: a name that is taken gets a number."""
-    pixels = glyph.pixels if glyph else np.zeros((fit.SIDE, fit.SIDE), np.uint8)
+def save_inputs(prepared: Prepared, names: Sequence[str], folder: Path) -> None:
+    """Write `<stem>.seen.png` for each readable image. No file is replaced: a name that is taken gets a number."""
     folder.mkdir(parents=True, exist_ok=True)
-    stem = Path(name).stem[:60]  # in four-byte characters, still within a file system's limit
-    paths = (folder / f"{stem}{f'.{number}' if number > 1 else ''}.seen.png" for number in count(1))
-    Image.fromarray(pixels).save(next(path for path in paths if not path.exists()))
+    for name, pixels, found in zip(names, prepared.pixels, prepared.found, strict=True):
+        if found != Found.UNREADABLE:
+            stem = Path(name).stem[:58]  # even in four-byte characters, within a file system's limit
+            paths = (folder / f"{stem}{f'.{number}' if number > 1 else ''}.seen.png" for number in count(1))
+            Image.fromarray(pixels[0]).save(next(path for path in paths if not path.exists()))

@@ -31,10 +31,13 @@ def locked(path: Path, busy: Exception | None = None) -> Iterator[None]:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a hidden path beside `path` to write to. It takes the place of `path` only if the block succeeds."""
+def replacing(path: Path, drafts: Path | None = None) -> Iterator[Path]:
+    """Yield a hidden path to write to, which takes the place of `path` only if the block succeeds.
+
+    It lies beside `path`, or in the folder `drafts` on the same file system.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex[:12]}.part")
+    draft = (drafts or path.parent) / f".{uuid.uuid4().hex[:12]}.part"
     try:
         yield draft
         with draft.open("r+b") as written:

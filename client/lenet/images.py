@@ -4,7 +4,8 @@ import io
 import math
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,8 +15,6 @@ from PIL import ExifTags, Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from lenet.arrays import Pixels
 from lenet.errors import InputError, one_line
-
-ImageLike = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | Image.Image | NDArray[Any]
 
 MAX_PIXELS = 250_000_000  # a 200-megapixel phone takes 199,756,800
 # A larger picture is shrunk by a whole factor as it is read. No character needs more.
@@ -29,28 +28,35 @@ if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
 
+@dataclass(frozen=True)
+class Named:
+    """A file's path or content, and what messages are to call it."""
+
+    content: Path | bytes
+    name: str
+
+
+ImageLike = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | Image.Image | NDArray[Any] | Named
+
+
 def decode(image: ImageLike) -> Pixels:
     """uint8 [H, W] or [H, W, 3], upright and opaque. The format is taken from the content, not the name."""
     if isinstance(image, np.ndarray):
         return _from_array(image)
-    if not (
-        isinstance(image, str | os.PathLike | bytes | bytearray | memoryview | Image.Image) or hasattr(image, "read")
-    ):
-        raise InputError(
-            f"an image is a path, bytes, a file object, a PIL image or an array, not {type(image).__name__}"
-        )
     name = os.fspath(image) if isinstance(image, str | os.PathLike) else "the image"
-    with _translated(name), ExitStack() as stack:
+    if isinstance(image, Named):
+        name, image = image.name, image.content
+    with _translated(name):
         if isinstance(image, Image.Image):
             return _from_pillow(image, name)
         if isinstance(image, str | os.PathLike):
-            file: IO[bytes] = stack.enter_context(Path(image).open("rb"))
-        else:
-            file = io.BytesIO(image if isinstance(image, bytes | bytearray | memoryview) else image.read())
-        picture = _open(file if file.seekable() else io.BytesIO(file.read()))
-        if (factor := _shrink_factor(picture.size, name)) > 1:
-            picture.draft(None, (picture.width // factor, picture.height // factor))  # a JPEG decodes at a fraction
-        return _from_pillow(picture, name)
+            with Path(image).open("rb") as file:
+                return _from_file(file if file.seekable() else io.BytesIO(file.read()), name)
+        if isinstance(image, bytes | bytearray | memoryview):
+            return _from_file(io.BytesIO(image), name)
+        if hasattr(image, "read") and not isinstance(image, io.TextIOBase):
+            return _from_file(io.BytesIO(image.read()), name)
+    raise InputError(f"an image is a path, bytes, a binary file, a PIL image or an array, not {type(image).__name__}")
 
 
 @contextmanager
@@ -70,20 +76,21 @@ def _translated(name: str) -> Iterator[None]:
         raise InputError(f"{name} is corrupt or cut off ({one_line(error)}); save or copy it again") from error
 
 
-def _open(file: IO[bytes]) -> Image.Image:
+def _from_file(file: IO[bytes], name: str) -> Pixels:
     try:
         picture = Image.open(file, formats=FORMATS)
     except UnidentifiedImageError:
         import pillow_heif  # slow to import, and most pictures do without
 
         pillow_heif.register_heif_opener()
-        return Image.open(file, formats=["HEIF"])
+        picture = Image.open(file, formats=["HEIF"])
+    if (factor := _shrink_factor(picture.size, name)) > 1:
+        picture.draft(None, (picture.width // factor, picture.height // factor))  # a JPEG decodes at a fraction
     if picture.format == "PNG":
         # Decoding skips the checksums, so a flipped bit would give a wrong picture.
-        _shrink_factor(picture.size, "the image")
         picture.verify()
-        return Image.open(file, formats=["PNG"])
-    return picture
+        picture = Image.open(file, formats=["PNG"])
+    return _from_pillow(picture, name)
 
 
 def _too_large(name: str) -> InputError:

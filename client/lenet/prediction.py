@@ -1,13 +1,16 @@
 """What the client answers, and how a model's outputs become that answer."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lenet.arrays import Floats, Outputs
 from lenet.card import DISTANCES, PROBABILITIES, Calibration, ModelCard
 from lenet.errors import ModelError
+from lenet.preparing import Found, Prepared
 
 
 class Status(StrEnum):
@@ -16,6 +19,9 @@ class Status(StrEnum):
     REJECTED = "rejected"  # like no class
     BLANK = "blank"
     ERROR = "error"  # unreadable
+
+
+STATUSES = tuple(Status)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,18 +44,42 @@ def confidences(outputs: Outputs, calibration: Calibration) -> Floats:
     return posterior
 
 
-def decide(outputs: Outputs, card: ModelCard, min_confidence: float) -> list[tuple[Status, str, float]]:
-    """The status, guess and confidence for each row of the outputs."""
+@dataclass(frozen=True)
+class Answers:
+    """The predictions for a batch, as one array for each field."""
+
+    statuses: NDArray[np.int8]  # places in STATUSES
+    classes: NDArray[np.int32]  # one past the last label where there is no guess
+    confidences: NDArray[np.float64]
+    errors: dict[int, str]  # by row
+
+    @property
+    def accepted(self) -> NDArray[np.bool_]:
+        return np.equal(self.statuses, STATUSES.index(Status.OK))
+
+    def predictions(self, ids: Sequence[str], labels: Sequence[str]) -> Iterator[Prediction]:
+        columns = zip(ids, self.statuses.tolist(), self.classes.tolist(), self.confidences.tolist(), strict=True)
+        for row, (name, number, best, confidence) in enumerate(columns):
+            status, guess = STATUSES[number], labels[best] if best < len(labels) else ""
+            label = guess if status is Status.OK else ""
+            yield Prediction(name, status, label, guess, confidence, self.errors.get(row, ""))
+
+
+def decide(prepared: Prepared, outputs: Outputs, card: ModelCard, min_confidence: float) -> Answers:
+    """`outputs` has a row for each image in which a character was found."""
     if not all(np.isfinite(values).all() for values in outputs.values()):
         raise ModelError(f"model {card.fingerprint} gave NaN or infinity; check it with `lenet verify`")
-    distances = outputs[DISTANCES]
-    sure = confidences(outputs, card.calibration).astype(np.float64).round(6)
-    far = distances.min(axis=1) > card.calibration.rubbish_distance
-    return [
-        (
-            Status.REJECTED if is_far else Status.OK if confidence >= min_confidence else Status.REVIEW,
-            card.labels[best],
-            confidence,
-        )
-        for best, confidence, is_far in zip(distances.argmin(axis=1).tolist(), sure.tolist(), far.tolist(), strict=True)
-    ]
+    found, seen, distances = prepared.found, prepared.has_character, outputs[DISTANCES]
+    classes, sure, far = np.full(len(seen), len(card.labels), np.int32), np.zeros(len(seen)), np.zeros_like(seen)
+    classes[seen] = distances.argmin(axis=1)
+    sure[seen] = confidences(outputs, card.calibration).astype(np.float64).round(6)
+    far[seen] = distances.min(axis=1) > card.calibration.rubbish_distance
+    rules = {  # the first that holds decides
+        Status.ERROR: found == Found.UNREADABLE,
+        Status.BLANK: found == Found.NOTHING,
+        Status.REJECTED: far,
+        # However clear one character is, it is not the answer to a picture of several.
+        Status.REVIEW: (sure < min_confidence) | (found == Found.SEVERAL),
+    }
+    statuses = np.select(list(rules.values()), [STATUSES.index(status) for status in rules], STATUSES.index(Status.OK))
+    return Answers(statuses.astype(np.int8), classes, sure, prepared.errors)

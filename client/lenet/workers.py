@@ -5,9 +5,10 @@ import os
 import signal
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import closing
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -27,21 +28,33 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_parallel(work: Callable[[Shared, Job], Result], shared: Shared, jobs: Iterable[Job]) -> Iterator[Result]:
-    """`work(shared, job)` for each job, in order, with only a few jobs taken ahead. `shared` is sent once."""
+def in_parallel(
+    work: Callable[[Shared, Job], Result],
+    shared: Shared,
+    jobs: Iterable[Job],
+    shortcut: Callable[[Job], Result | None] = lambda job: None,
+) -> Generator[Result, None, None]:
+    """`work(shared, job)` for each job, in order, with only a few jobs taken ahead. `shared` is sent once.
+
+    Where `shortcut` has a result for a job, no worker is troubled with it.
+    """
     jobs = iter(jobs)
     first = list(islice(jobs, 3))
     workers = min(cores(), _MOST_WORKERS)
     if len(first) < 3 or workers == 1:  # starting processes would cost more than it saves
-        yield from (work(shared, job) for job in chain(first, jobs))
+        yield from (shortcut(job) or work(shared, job) for job in chain(first, jobs))
         return
-    # Forking is not safe beside the threads of gRPC, PyTorch and ONNX Runtime.
+    # Forking is not safe beside the threads of gRPC, PyTorch and ONNX Runtime. Workers start with their first job.
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start, (shared,))
     pending: deque[Future[Result]] = deque()
     try:
         for job in chain(first, jobs):
-            pending.append(pool.submit(_run, work, job))
-            if len(pending) > 2 * workers:
+            if (result := shortcut(job)) is None:
+                pending.append(pool.submit(_run, work, job))
+            else:
+                pending.append(Future())
+                pending[-1].set_result(result)
+            while pending and (len(pending) > 2 * workers or pending[0].done()):
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
@@ -49,6 +62,15 @@ def in_parallel(work: Callable[[Shared, Job], Result], shared: Shared, jobs: Ite
         raise LenetError("a worker process died, perhaps for lack of memory; run the command again") from error
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def ahead(results: Generator[Result, None, None]) -> Generator[Result, None, None]:
+    """The same results, with the next one made in a thread while the caller works on this one."""
+    with closing(results), ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, results, None)
+        while (result := coming.result()) is not None:
+            coming = thread.submit(next, results, None)
+            yield result
 
 
 def _start(shared: object) -> None:

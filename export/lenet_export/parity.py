@@ -1,7 +1,7 @@
 """Sending the same bytes through every backend, and comparing each with the run's network in float64."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,10 +13,9 @@ import torch
 from lenet import Client, shipped
 from lenet.arrays import Outputs, Pixels
 from lenet.card import DISTANCES
-from lenet.client import prepare
 from lenet.datasets import open_dataset
+from lenet.datasets.prepared import prepared_chunks
 from lenet.errors import DatasetError, DeviceError, LenetError
-from lenet.handwriting import Glyph
 from lenet.progress import Progress, silent
 from lenet_export import runners
 from lenet_export.graphs import OUTPUTS
@@ -49,15 +48,14 @@ def batches_from(data: Path | None, input_shape: Sequence[int], progress: Progre
     """A dataset, normalised; by default the bundled digits and the probes. A batch of one comes first, since a
     graph whose batch axis is frozen passes at one size.
     """
-    dataset, done = open_dataset(data or shipped.MNIST_SAMPLE), 0
-    for chunk in dataset.chunks():
-        glyphs = [glyph.pixels for glyph in map(prepare, chunk.images) if isinstance(glyph, Glyph)]
-        batch = np.array(glyphs, np.uint8).reshape(-1, *input_shape)
-        yield from filter(len, np.split(batch, [0 if done else 1]))
-        if data is None and not done:
-            yield probes(input_shape)
-        done += len(chunk.ids)
-        progress("verifying", done, dataset.count)
+    dataset, done = open_dataset(data or shipped.MNIST_SAMPLE, usual_split="test"), 0
+    with closing(prepared_chunks(dataset)) as chunks:
+        for chunk, prepared in chunks:
+            yield from filter(len, np.split(prepared.pixels[prepared.has_character], [0 if done else 1]))
+            done += len(chunk)
+            progress("verifying", done, dataset.count)
+    if data is None:
+        yield probes(input_shape)
 
 
 class _Trial:
@@ -129,7 +127,7 @@ def compare(
             trial.add(batch, expected)
         count += len(batch)
     if not count:
-        raise DatasetError("every image is blank, so nothing was compared")
+        raise DatasetError("every image is blank or unreadable, so nothing was compared")
     return [trial.conclude(run) for trial in trials]
 
 

@@ -12,7 +12,7 @@ from lenet_training.recipe import Distortion
 _ELASTIC_GRID = 6
 
 
-def distort(pixels: Tensor, limits: Distortion, generator: torch.Generator) -> Tensor:
+def distort(pixels: Tensor, limits: Distortion, generator: torch.Generator, strength: float = 1.0) -> Tensor:
     """Pixels [N, 1, S, S] from 0 to 255, each image distorted in its own way, as floats in the same range.
 
     Random numbers are drawn on the CPU, so a seed means the same distortions on every device.
@@ -21,7 +21,7 @@ def distort(pixels: Tensor, limits: Distortion, generator: torch.Generator) -> T
     half = size / 2
 
     def up_to(limit: float, *shape: int) -> Tensor:
-        return ((torch.rand(count, *shape, generator=generator) * 2 - 1) * limit).to(pixels.device)
+        return ((torch.rand(count, *shape, generator=generator) * 2 - 1) * limit * strength).to(pixels.device)
 
     angle, shear = up_to(math.radians(limits.rotation)), up_to(limits.shear)
     zoom = up_to(limits.scale)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,10 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lenet.arrays import Pixels
-from lenet.client import prepare
-from lenet.datasets import IdxDataset
+from lenet.datasets import Dataset
+from lenet.datasets.prepared import prepared_chunks
 from lenet.errors import DatasetError
-from lenet.handwriting import Glyph
 from lenet.progress import Progress
 
 
@@ -35,19 +35,24 @@ class Examples:
         return hashlib.sha256(self.images.tobytes() + self.classes.astype("<i8").tobytes()).hexdigest()
 
 
-def load_examples(dataset: IdxDataset, labels: list[str], progress: Progress) -> Examples:
-    """A whole dataset, through the same normalisation as at inference. Blank images are left out."""
-    images, classes = [], []
-    for chunk in dataset.chunks():
-        if chunk.truths is None:
-            raise DatasetError(f"training needs labels, and none were found beside {dataset.images}")
-        if unknown := sorted(set(chunk.truths) - set(labels)):
-            raise DatasetError(f"{dataset.labels} has the labels {unknown}, which the recipe's data.labels lacks")
-        for image, truth in zip(chunk.images, chunk.truths, strict=True):
-            if isinstance(glyph := prepare(image), Glyph):
-                images.append(glyph.pixels)
-                classes.append(labels.index(truth))
-        progress("reading", int(chunk.ids[-1]) + 1, dataset.count)
-    if not images:
-        raise DatasetError(f"every image in {dataset.images} is blank")
-    return Examples(np.stack(images)[:, None], np.array(classes, np.int64))
+def load_examples(dataset: Dataset, labels: list[str], progress: Progress) -> Examples:
+    """A whole dataset, through the same normalisation as at inference. Blank and unlabelled images are left out."""
+    if dataset.labels_from is None:
+        raise DatasetError(
+            "; ".join([f"training needs labels, and none were found for {dataset.source}", *dataset.notes])
+        )
+    numbers = {label: number for number, label in enumerate(labels)} | {"": -1}
+    parts, done = [], 0
+    with closing(prepared_chunks(dataset)) as chunks:
+        for chunk, prepared in chunks:
+            if unknown := sorted(set(chunk.truths or ()) - set(numbers)):
+                raise DatasetError(
+                    f"{dataset.source} has the labels {unknown[:12]}, which the recipe's data.labels lacks"
+                )
+            if prepared.errors:
+                raise DatasetError(f"{dataset.source} has an unreadable image: {next(iter(prepared.errors.values()))}")
+            classes = np.array([numbers[truth] for truth in chunk.truths or ()], np.int64)
+            parts.append(Examples(prepared.pixels, classes)[prepared.has_character & (classes >= 0)])
+            done += len(chunk)
+            progress("reading", done, dataset.count)
+    return Examples.joined(parts)

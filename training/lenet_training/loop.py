@@ -32,6 +32,11 @@ class Material:
     validation: Examples
 
 
+def _strength(progress: float, final: float) -> float:
+    """Distortion fades over the last third of training, so that the end is spent on images more like real ones."""
+    return min(1.0, final + (1 - final) * 3 * (1 - progress))
+
+
 class Trainer:
     def __init__(self, recipe: Recipe, device: torch.device, checkpoint: Checkpoint) -> None:
         self._recipe, self._device, self._checkpoint = recipe, device, checkpoint
@@ -69,7 +74,8 @@ class Trainer:
         total, done = torch.zeros((), device=self._device), 0
         for start in range(0, len(examples), _BATCHES_AT_ONCE * schedule.batch):
             lot = examples[start : start + _BATCHES_AT_ONCE * schedule.batch]
-            images = distort(torch.from_numpy(lot.images).to(self._device), recipe.distortion, generator)
+            strength = _strength((number + start / len(examples)) / schedule.passes, recipe.distortion.fade_to)
+            images = distort(torch.from_numpy(lot.images).to(self._device), recipe.distortion, generator, strength)
             truths = torch.from_numpy(lot.classes).to(self._device)
             for pixels, classes in zip(*(torch.split(part, schedule.batch) for part in (images, truths)), strict=True):
                 distances = self.network(pixels)

@@ -55,6 +55,7 @@ class Distortion(_Section):
     shift: NonNegativeFloat
     elastic: NonNegativeFloat
     boldness: NonNegativeFloat
+    fade_to: Share
 
 
 class Loss(_Section):

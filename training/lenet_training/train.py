@@ -1,7 +1,6 @@
 """From a recipe and a dataset to a run folder."""
 
 import logging
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -14,7 +13,8 @@ from lenet.card import ModelCard
 from lenet.datasets import open_dataset
 from lenet.errors import DatasetError, TrainingError
 from lenet.files import locked
-from lenet.prediction import Status, decide
+from lenet.prediction import decide
+from lenet.preparing import Prepared
 from lenet.progress import Progress, silent
 from lenet_training.calibration import calibrate
 from lenet_training.checkpoints import Checkpoint
@@ -42,7 +42,9 @@ def train(
         if (out / RECORD).exists() or ((out / WEIGHTS).exists() and not (out / CHECKPOINT).exists()):
             raise TrainingError(f"{out} already holds a finished run; choose another --out")
         labels = recipe.data.labels
-        examples = load_examples(open_dataset(data or fetch_mnist(), split="train"), labels, progress)
+        examples = load_examples(
+            open_dataset(data or fetch_mnist(), usual_split="train", classes=labels), labels, progress
+        )
         real, held_out = _split(examples, recipe)
         setting = {
             "recipe": recipe.model_dump(),
@@ -97,13 +99,13 @@ def _split(examples: Examples, recipe: Recipe) -> tuple[Examples, Examples]:
 
 
 def _metrics(network: LeNet5, card: ModelCard, examples: Examples) -> dict[str, float]:
-    distances = distances_of(network, examples.images)
-    outputs = outputs_from(distances, card.calibration.temperature)
-    accepted = [status is Status.OK for status, _, _ in decide(outputs, card, card.calibration.min_confidence)]
-    tally = Counter(zip(accepted, (distances.argmin(dim=1).numpy() == examples.classes).tolist(), strict=True))
+    outputs = outputs_from(distances_of(network, examples.images), card.calibration.temperature)
+    prepared = Prepared(examples.images, np.zeros(len(examples), np.uint8), {})
+    answers = decide(prepared, outputs, card, card.calibration.min_confidence)
+    right, accepted = answers.classes == examples.classes, answers.accepted
     return {
         "count": len(examples),
-        "accuracy": round((tally[True, True] + tally[False, True]) / len(examples), 5),
-        "coverage": round(sum(accepted) / len(examples), 5),
-        "accepted_error": round(tally[True, False] / max(sum(accepted), 1), 5),
+        "accuracy": round(float(right.mean()), 5),
+        "coverage": round(float(accepted.mean()), 5),
+        "accepted_error": round(int((accepted & ~right).sum()) / max(int(accepted.sum()), 1), 5),
     }

@@ -15,9 +15,11 @@ DEVICES = ("auto", "cpu", "cuda")
 
 class Backend(Protocol):
     card: ModelCard
+    target: str
     device: str
     outputs: list[str]
     max_batch_size: int
+    in_flight: int  # how many calls of `run` at once keep it busy
 
     def run(self, batch: Pixels) -> Outputs:
         """The outputs for 1 to `max_batch_size` images, from the very model that `card` describes."""

@@ -10,6 +10,7 @@ from pathlib import Path
 from lenet import card
 from lenet.arrays import Outputs, Pixels
 from lenet.errors import DeviceError, ModelError, one_line
+from lenet.workers import cores
 
 # Official builds of ONNX Runtime report usage to Microsoft unless this is set before they load.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -77,18 +78,20 @@ def read_model(path: Path) -> bytes:
 
 class EmbeddedBackend:
     def __init__(self, path: Path, device: str) -> None:
-        self._path = path
-        self._session = open_session(read_model(path), device, path)
+        self.target = str(path.absolute())
+        self._session = open_session(read_model(path), device, path, threads=1)
         self.card = card.ModelCard.from_json(self._session.get_modelmeta().custom_metadata_map.get(card.KEY), path)
         self.device = "cuda" if _CUDA in self._session.get_providers() else "cpu"
         self.outputs: list[str] = [output.name for output in self._session.get_outputs()]
         self.max_batch_size = _BATCH_SIZES[self.device]
+        # The layers are too small to share among threads, so each core takes batches of its own.
+        self.in_flight = cores() if self.device == "cpu" else 2
 
     def run(self, batch: Pixels) -> Outputs:
         try:
             return dict(zip(self.outputs, self._session.run(None, {card.INPUT: batch}), strict=True))
         except Exception as error:
-            raise ModelError(f"{self._path} failed on {self.device}: {one_line(error)}") from error
+            raise ModelError(f"{self.target} failed on {self.device}: {one_line(error)}") from error
 
     def close(self) -> None:
         """The session's memory goes with this object."""

@@ -1,5 +1,6 @@
 """A model on a Triton server."""
 
+from dataclasses import replace
 from typing import Any
 
 from lenet.arrays import Outputs, Pixels
@@ -12,11 +13,14 @@ from lenet.errors import DeviceError, ModelError
 class TritonBackend:
     """Keeps to one version of the model: the one in the URL, or else the newest at first contact."""
 
+    in_flight = 3  # one being run, one on its way there, and one on its way back
+
     def __init__(self, address: Address, device: str, timeout: float) -> None:
         self._address = address
         self._transport = (GrpcTransport if address.scheme.startswith("grpc") else HttpTransport)(address, timeout)
         try:
             self._version = address.version or max(self._transport.versions(), key=int)
+            self.target = str(replace(address, version=self._version))
             config = self._transport.config(self._version)
             self._card_text = self._card_in(config)
             self.card = ModelCard.from_json(self._card_text, f"version {self._version} of {address}")

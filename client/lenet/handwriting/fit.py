@@ -10,18 +10,20 @@ SIDE, BOX, MNIST_SIDE = 32, 20, 28
 # MNIST's centre of mass is pixel 14 of 28, half a pixel beyond the middle.
 _CENTRE = SIDE // 2
 _MIN_STROKE = 2.0  # pixels in the box; MNIST's pen is about 2.5
+_MOST_INK = 0.8 * 255 * BOX**2  # more is a patch of paper, not a digit
 _OVERSAMPLE = 3  # strokes are thickened at this multiple of the box's size
 
 
 def already_fitted(images: Pixels) -> NDArray[np.bool_]:
     """Which of [N, S, S] are in MNIST's form: bright on black, about the box's size, and centred by mass."""
     side = images.shape[1]
-    places = np.arange(side, dtype=np.float32)
+    places = np.arange(side, dtype=np.float32) - side // 2
+    fitted: NDArray[np.bool_] = images.reshape(len(images), -1).max(axis=1) >= 240
     ink = images.astype(np.float32)
-    fitted: NDArray[np.bool_] = (images.max(axis=(1, 2)) >= 240) & (np.count_nonzero(images, axis=(1, 2)) < 380)
     spans = []
-    for profile in (ink.sum(axis=1), ink.sum(axis=2)):
-        fitted &= np.abs(profile @ (places - side // 2)) < 0.75 * profile.sum(axis=1)
+    for profile in (np.einsum("nij->nj", ink), np.einsum("nij->ni", ink)):
+        mass = profile.sum(axis=1)
+        fitted &= (np.abs((profile * places).sum(axis=1)) < 0.75 * mass) & (mass < _MOST_INK)
         spans.append(side - (profile > 0).argmax(axis=1) - (profile[:, ::-1] > 0).argmax(axis=1))
     fitted &= np.abs(np.maximum(*spans) - (BOX - 1)) <= 1
     return fitted

@@ -1,34 +1,93 @@
-"""The figures of a scoring job."""
+"""The figures of a scoring job, counted in memory that does not grow with it."""
 
 from collections import Counter
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from lenet.client import Client
-from lenet.prediction import Prediction, Status
+from lenet.datasets import Dataset
+from lenet.prediction import Status
+from lenet.scoring.job import Job
 
 Summary = dict[str, Any]
+
+LEVELS = 1000  # confidence is counted in this many steps
+_MOST_TRUTHS = 100  # further labels are counted as one
+OTHER = "(other)"
+
+
+class Cell(NamedTuple):
+    status: str
+    guess: str
+    truth: str  # empty where there is no label
 
 
 class Tally:
     def __init__(self) -> None:
-        self.count = 0
-        self._rows: Counter[tuple[Status, bool | None]] = Counter()
+        self.cells: Counter[Cell] = Counter()
+        # For each level of confidence: rows with a guess, those of them with a label, and those that are right.
+        self.guessed, self.labelled, self.right = np.zeros((3, LEVELS), np.int64)
 
-    def add(self, prediction: Prediction, truth: str | None = None) -> None:
-        self.count += 1
-        self._rows[prediction.status, None if truth is None else prediction.guess == truth] += 1
+    @classmethod
+    def of(cls, batches: Iterable[pa.RecordBatch]) -> Self:
+        tally, truths = cls(), {""}
+        for batch in batches:
+            if "truth" not in batch.schema.names:
+                batch = batch.append_column("truth", pa.repeat("", len(batch)))
+            for group in pc.value_counts(
+                pc.binary_join_element_wise(*(batch[name] for name in Cell._fields), "\0")
+            ).to_pylist():
+                status, guess, truth = group["values"].split("\0", 2)
+                if len(truths) <= _MOST_TRUTHS or truth == guess:
+                    truths.add(truth)
+                tally.cells[Cell(status, guess, truth if truth in truths else OTHER)] += group["counts"]
+            levels = np.minimum(batch["confidence"].to_numpy() * LEVELS, LEVELS - 1).astype(int)
+            guessed, labelled, right = (
+                mask.to_numpy(zero_copy_only=False)
+                for mask in (
+                    pc.not_equal(batch["guess"], ""),
+                    pc.not_equal(batch["truth"], ""),
+                    pc.equal(batch["guess"], batch["truth"]),
+                )
+            )
+            for counts, mask in (
+                (tally.guessed, guessed),
+                (tally.labelled, guessed & labelled),
+                (tally.right, guessed & right),
+            ):
+                counts += np.bincount(levels[mask], minlength=LEVELS)
+        return tally
 
-    def summary(self, client: Client, seconds: float) -> Summary:
-        statuses = {status.value: sum(self._rows[status, right] for right in (None, True, False)) for status in Status}
-        summary: Summary = {
-            "count": self.count,
+    def summary(self, client: Client, dataset: Dataset, job: Job) -> Summary:
+        statuses = {
+            status.value: sum(n for cell, n in self.cells.items() if cell.status == status) for status in Status
+        }
+        figures: Summary = {
+            "count": job.rows,
             "statuses": statuses,
             "model": client.card.fingerprint,
-            "device": client.device,
-            "images_per_second": round(self.count / seconds, 1),
+            "min_confidence": client.min_confidence,
+            "device": "+".join(sorted(job.devices)),
+            "images_per_second": round(job.rows / max(job.seconds, 1e-9), 1),
+            "labels_from": dataset.labels_from,
+            "notes": list(dataset.notes),
         }
-        if all(right is not None for _, right in self._rows):
-            summary["accuracy"] = sum(self._rows[status, True] for status in Status) / self.count
-            summary["coverage"] = statuses["ok"] / self.count
-            summary["accepted_error"] = self._rows[Status.OK, False] / max(statuses["ok"], 1)
-        return summary
+        labelled = {cell: n for cell, n in self.cells.items() if cell.truth}
+        if labelled:
+            accepted = {cell: n for cell, n in labelled.items() if cell.status == Status.OK}
+            figures["labelled"] = sum(labelled.values())
+            figures["accuracy"] = (
+                sum(n for cell, n in labelled.items() if cell.guess == cell.truth) / figures["labelled"]
+            )
+            figures["coverage"] = statuses[Status.OK] / job.rows
+            wrong = sum(n for cell, n in accepted.items() if cell.guess != cell.truth)
+            figures["accepted_error"] = wrong / max(sum(accepted.values()), 1)
+            if foreign := sorted({cell.truth for cell in labelled} - set(client.card.labels)):
+                figures["notes"].append(
+                    f"the model has no class for the labels {', '.join(foreign[:12])}; they count as wrong"
+                )
+        return figures

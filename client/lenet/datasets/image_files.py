@@ -1,0 +1,242 @@
+"""A file for each image: in folders, named by a glob, or in a zip or tar archive."""
+
+import glob
+import hashlib
+import io
+import os
+import re
+import stat
+import tarfile
+import zipfile
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from lenet.datasets.base import FILE_BYTES, FILE_ROWS, Chunk, Dataset, reading
+from lenet.datasets.index import scratch_database
+from lenet.errors import DatasetError, InputError, one_line
+from lenet.images import ImageLike, Named
+
+# A file with one of these names gets a row even if it cannot be read: a scan saved as PDF must not just be missing.
+_IMAGE_NAME = re.compile(r"\.(png|jpe?g|jpe|jfif|tiff?|webp|bmp|gif|hei[cf]|avif|p[bgpn]m|jp2|pdf|svg|dng)$", re.I)
+IMAGE_START = re.compile(
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|RIFF....WEBP|BM....\0\0\0\0|....ftyp(hei|mif1|avif)", re.S
+)
+_LITTER = re.compile(r"(^|/)(\.[^./]|(__macosx|thumbs\.db|desktop\.ini|@eadir|[^/]*\.unfinished)(/|$))", re.I)
+MAX_MEMBER_BYTES = 1 << 30  # of one image in an archive, which has to be held whole
+
+
+def _is_litter(name: str) -> bool:
+    """What operating systems and tools leave behind: `.DS_Store`, `._seven.png`, a scoring job's folder and so on."""
+    return bool(_LITTER.search(name))
+
+
+def _as_text(name: str) -> str:
+    """A name that is not UTF-8 keeps its bytes visible, as \\xe9."""
+    return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
+
+
+class ImageFiles(Dataset):
+    """Lists the images when it is made, and reads them later."""
+
+    ids_are_names = True
+    count: int
+
+    def __init__(self, source: Path) -> None:
+        self.source = source
+        self._index = scratch_database(self, "CREATE TABLE images (name BLOB, size INTEGER, stamp INTEGER)")
+        self._others, self._example = 0, ""
+        with reading(source, zipfile.BadZipFile, tarfile.TarError):
+            self._index.executemany("INSERT INTO images VALUES (?, ?, ?)", self._listing())
+        self._index.execute("CREATE INDEX by_name ON images (name)")
+        (self.count,) = self._index.execute("SELECT count(*) FROM images").fetchone()
+        if self._others:
+            self.notes = (f"passed over {self._others:,} files that are not images, such as {self._example}",)
+        if not self.count:
+            raise DatasetError("; ".join([f"{source} holds no images", *self.notes]))
+
+    @abstractmethod
+    def _listing(self) -> Iterator[tuple[bytes, int, int]]:
+        """Each image's name, size, and a number that changes with it."""
+
+    @abstractmethod
+    def _images(self) -> Iterator[tuple[str, int, ImageLike | InputError]]:
+        """Each image's id, size and content."""
+
+    def _is_image(self, name: str, opened: Callable[[], IO[bytes]]) -> bool:
+        if _is_litter(name):
+            return False
+        if _IMAGE_NAME.search(name):
+            return True
+        try:
+            with opened() as file:
+                if IMAGE_START.match(file.read(16)):
+                    return True
+        except (OSError, RuntimeError):  # no permission, or encrypted
+            pass
+        self._others, self._example = self._others + 1, min(self._example or _as_text(name), _as_text(name))
+        return False
+
+    def _rows(self) -> Iterator[tuple[bytes, int, int]]:
+        return self._index.execute("SELECT name, size, stamp FROM images ORDER BY name")
+
+    def ids(self) -> Iterator[str]:
+        return (_as_text(os.fsdecode(name)) for name, _, _ in self._rows())
+
+    def chunks(self) -> Iterator[Chunk]:
+        ids: list[str] = []
+        images: list[ImageLike | InputError] = []
+        held = 0
+        for name, size, image in self._images():
+            ids.append(name)
+            images.append(image)
+            held += size
+            if len(ids) == FILE_ROWS or held > FILE_BYTES:
+                yield Chunk(ids, images, None)
+                ids, images, held = [], [], 0
+        if ids:
+            yield Chunk(ids, images, None)
+
+
+class Folder(ImageFiles):
+    """All images under a folder, by name. Links are followed, but not round in a circle."""
+
+    def _paths(self) -> Iterator[str]:
+        def walk(prefix: str, above: frozenset[str]) -> Iterator[str]:
+            with os.scandir(self.source / prefix) as entries:
+                for entry in entries:
+                    if not entry.is_dir():
+                        yield prefix + entry.name
+                    elif not _is_litter(entry.name) and (real := os.path.realpath(entry)) not in above:
+                        yield from walk(f"{prefix}{entry.name}/", above | {real})
+
+        return walk("", frozenset([os.path.realpath(self.source)]))
+
+    def _listing(self) -> Iterator[tuple[bytes, int, int]]:
+        for name in self._paths():
+            path = os.path.join(self.source, name)  # noqa: PTH118 - a Path for each of a million files is slow
+            try:
+                status = os.stat(path)  # noqa: PTH116
+            except OSError:  # a broken link, which gets its error when it is read
+                size, stamp, is_file = 0, 0, True
+            else:
+                size, stamp, is_file = status.st_size, status.st_mtime_ns, stat.S_ISREG(status.st_mode)
+            if is_file and self._is_image(name, partial(io.FileIO, path)):
+                yield os.fsencode(name), size, stamp
+
+    def _images(self) -> Iterator[tuple[str, int, ImageLike | InputError]]:
+        root = self.source.absolute()
+        for raw, size, _ in self._rows():
+            name = os.fsdecode(raw)
+            yield _as_text(name), size, Named(root / name, _as_text(name))
+
+    def files(self) -> list[Path]:
+        return []
+
+    def identity(self) -> str:
+        """Of the names, sizes and times of change: reading every file twice would double the job."""
+        digest = hashlib.sha256()
+        for row in self._rows():
+            digest.update(b"%b\0%d %d\0" % row)
+        return digest.hexdigest()
+
+
+class Glob(Folder):
+    """The images that a pattern names. Ids are relative to the last folder before its first wildcard."""
+
+    def __init__(self, pattern: Path) -> None:
+        fixed = next(n for n, part in enumerate(pattern.parts) if glob.has_magic(part))
+        self._pattern = str(Path(*pattern.parts[fixed:]))
+        try:
+            super().__init__(Path(*pattern.parts[:fixed]))
+        except DatasetError as error:
+            raise DatasetError(f"no images match {pattern}") from error
+
+    def _paths(self) -> Iterator[str]:
+        names = glob.iglob(self._pattern, root_dir=self.source, recursive=True)  # noqa: PTH207 - its ** follows links
+        return (name.replace(os.sep, "/") for name in names)
+
+
+def _member_name(name: str) -> str:
+    """Archives made on Windows part folders with backslashes, and `tar` starts names with `./`."""
+    return str(PurePosixPath(name.replace("\\", "/"))).lstrip("/")
+
+
+def _member(name: str, size: int, read: Callable[[], bytes]) -> tuple[str, int, ImageLike | InputError]:
+    name = _as_text(name)
+    if size > MAX_MEMBER_BYTES:
+        return name, 0, InputError(f"{name} is over {MAX_MEMBER_BYTES >> 30} GiB; scale it down")
+    return name, size, Named(read(), name)
+
+
+class Zip(ImageFiles):
+    """By name, as for a folder. Nothing is unpacked to disk."""
+
+    def __init__(self, source: Path, archive: zipfile.ZipFile) -> None:
+        self._members = archive.infolist()
+        self._archive = archive
+        super().__init__(source)
+        del self._archive
+
+    def _listing(self) -> Iterator[tuple[bytes, int, int]]:
+        for number, member in enumerate(self._members):
+            name = member.filename
+            if not member.flag_bits & 0x800 and not name.isascii():
+                # macOS and Info-ZIP write UTF-8 without the flag that says so.
+                name = os.fsdecode(name.encode("cp437"))
+            if not member.is_dir() and self._is_image(_member_name(name), partial(self._archive.open, member)):
+                yield os.fsencode(_member_name(name)), member.file_size, number
+
+    def _images(self) -> Iterator[tuple[str, int, ImageLike | InputError]]:
+        self._members = []  # the directory is large, and is about to be read again
+        with reading(self.source, zipfile.BadZipFile), zipfile.ZipFile(self.source) as archive:
+            members = archive.infolist()
+            for raw, size, number in self._rows():
+                name = os.fsdecode(raw)
+                try:
+                    yield _member(name, size, partial(archive.read, members[number]))
+                except Exception as error:  # each method of compression has errors of its own
+                    yield _as_text(name), 0, InputError(f"cannot unpack {_as_text(name)}: {one_line(error)}")
+
+
+class Tar(ImageFiles):
+    """In the archive's own order, since a compressed one can only be read from its start."""
+
+    def _files(self) -> Iterator[tuple[tarfile.TarFile, tarfile.TarInfo]]:
+        with tarfile.open(self.source) as archive:
+            while member := archive.next():
+                if member.isfile() or member.islnk() or member.issym():
+                    yield archive, member
+                archive.members.clear()  # type: ignore[attr-defined]  # or it would keep them all
+            # A tar that is cut between two members looks whole to `tarfile`, but lacks its closing zeros.
+            assert archive.fileobj is not None
+            if not archive.fileobj.read(tarfile.BLOCKSIZE):
+                raise EOFError("it lacks its end")
+            while archive.fileobj.read(1 << 20):  # on to the checksum, if it is compressed
+                pass
+
+    def _listing(self) -> Iterator[tuple[bytes, int, int]]:
+        for number, (archive, member) in enumerate(self._files()):
+            if self._is_image(name := _member_name(member.name), partial(_opened, archive, member)):
+                yield os.fsencode(name), member.size, number
+
+    def _images(self) -> Iterator[tuple[str, int, ImageLike | InputError]]:
+        with reading(self.source, tarfile.TarError):
+            files = enumerate(self._files())
+            for raw, size, wanted in self._index.execute("SELECT name, size, stamp FROM images ORDER BY rowid"):
+                archive, member = next(found for number, found in files if number == wanted)
+                name = os.fsdecode(raw)
+                if member.isfile():
+                    yield _member(name, size, _opened(archive, member).read)
+                else:
+                    cause = "is a link; make the archive with tar --dereference --hard-dereference"
+                    yield _as_text(name), 0, InputError(f"{_as_text(name)} {cause}")
+
+
+def _opened(archive: tarfile.TarFile, member: tarfile.TarInfo) -> IO[bytes]:
+    file = archive.extractfile(member) if member.isfile() else None
+    if file is None:
+        raise OSError("a link")
+    return file

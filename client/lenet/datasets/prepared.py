@@ -1,0 +1,30 @@
+"""A dataset as the network's input."""
+
+from collections import deque
+from collections.abc import Generator, Iterator
+from contextlib import closing
+
+from lenet.datasets.base import Chunk, Dataset
+from lenet.preparing import Images, Prepared, prepare, prepare_at_once
+from lenet.workers import ahead, in_parallel
+
+
+def prepared_chunks(dataset: Dataset, skip: int = 0) -> Generator[tuple[Chunk, Prepared], None, None]:
+    """Each chunk's ids and labels, with its images prepared; all but the first `skip` rows, in order.
+
+    Three things overlap: a thread reads, a process on each core normalises, and the caller does its own work.
+    """
+    waiting: deque[Chunk] = deque()
+
+    def jobs() -> Iterator[Images]:
+        for chunk in dataset.chunks_after(skip):
+            waiting.append(Chunk(chunk.ids, [], chunk.truths))
+            yield chunk.images
+
+    with closing(ahead(in_parallel(_prepare, None, jobs(), shortcut=prepare_at_once))) as stream:
+        for prepared in stream:
+            yield waiting.popleft(), prepared
+
+
+def _prepare(_: None, images: Images) -> Prepared:
+    return prepare(images)

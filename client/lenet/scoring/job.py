@@ -1,0 +1,138 @@
+"""An unfinished job: the folder `<out>.unfinished`, with `job.json` and the rows so far.
+
+Rows are in Arrow files named for their first row. Each appears whole, by a rename, so after any kill the folder
+holds the first N rows exactly once.
+"""
+
+import contextlib
+import json
+import shutil
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from lenet.errors import InputError, LenetError
+from lenet.files import locked, replacing
+
+FORMAT = 1
+_SETTING, _LOCK, _PUBLISHED = "job.json", ".lock", "published"
+# A kill costs at most this much work.
+_SAVE_SECONDS, _SAVE_ROWS = 1.0, 32_768
+
+
+class Job:
+    def __init__(self, folder: Path, out: Path) -> None:
+        self._folder, self._out = folder, out
+        self.rows, self.seconds = 0, 0.0
+        self.devices: set[str] = set()
+        self._saved_rows, self._saved_seconds, self._saved_at = 0, 0.0, time.monotonic()
+        self._unsaved: list[pa.RecordBatch] = []
+
+    def _parts(self) -> list[Path]:
+        return sorted(self._folder.glob("*.arrow"))
+
+    def load(self) -> None:
+        """Take up the stored parts. One that is damaged or follows a gap is dropped, and its rows are made again."""
+        for part in self._parts():
+            try:
+                with pa.OSFile(str(part)) as file:
+                    table = pa.ipc.open_file(file).read_all()
+                notes = json.loads(table.schema.metadata[b"lenet"])
+            except (pa.ArrowException, OSError):
+                table = None
+            if table is None or int(part.stem) != self.rows:
+                part.unlink()
+                continue
+            self.rows += len(table)
+            self.seconds += notes["seconds"]
+            self.devices.update(notes["devices"])
+        self._saved_rows, self._saved_seconds = self.rows, self.seconds
+
+    def add(self, batch: pa.RecordBatch, device: str, seconds: float) -> None:
+        self._unsaved.append(batch)
+        self.rows += len(batch)
+        self.seconds += seconds
+        self.devices.add(device)
+        if time.monotonic() - self._saved_at > _SAVE_SECONDS or self.rows - self._saved_rows >= _SAVE_ROWS:
+            self.save()
+
+    def save(self) -> None:
+        if not self._unsaved:
+            return
+        notes = json.dumps({"seconds": self.seconds - self._saved_seconds, "devices": sorted(self.devices)})
+        table = pa.Table.from_batches(self._unsaved).combine_chunks().replace_schema_metadata({"lenet": notes})
+        with (
+            replacing(self._folder / f"{self._saved_rows:012}.arrow") as draft,
+            draft.open("wb") as file,
+            pa.ipc.new_file(file, table.schema) as writer,
+        ):
+            writer.write_table(table)
+        self._unsaved, self._saved_rows, self._saved_seconds = [], self.rows, self.seconds
+        self._saved_at = time.monotonic()
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        for part in self._parts():
+            with pa.OSFile(str(part)) as file:
+                yield from pa.ipc.open_file(file).read_all().replace_schema_metadata().to_batches()
+
+    @contextlib.contextmanager
+    def publishing(self) -> Iterator[Path]:
+        """Yield a draft, which becomes the result if the block succeeds."""
+        with replacing(self._out, drafts=self._folder) as draft:
+            yield draft
+            # After a kill between the rename and the clearing up, this says that the result is the job's own.
+            (self._folder / _PUBLISHED).touch()
+
+
+@contextlib.contextmanager
+def open_job(out: Path, setting: dict[str, Any], *, overwrite: bool, restart: bool) -> Iterator[Job]:
+    """The job for `out`, with its rows so far. Its folder is removed when the block succeeds."""
+    folder = out.with_name(f"{out.name}.unfinished")
+    if out.exists() and not overwrite and not (folder / _PUBLISHED).exists():
+        raise InputError(f"{out} already holds a result; choose another --out, or add --overwrite")
+    if folder.exists() and not (folder / _SETTING).exists() and any(path.name[0] != "." for path in folder.iterdir()):
+        raise InputError(f"{folder} is in the way, and is not a scoring job; move it, or choose another --out")
+    with locked(folder / _LOCK, LenetError(f"another process is scoring into {out}")):
+        for stale in [*folder.glob(".*.part"), *(folder.glob("*.arrow") if restart else ())]:
+            stale.unlink()
+        if any(folder.glob("*.arrow")):
+            _check_setting(folder, setting)
+        else:
+            with replacing(folder / _SETTING) as draft:
+                draft.write_text(json.dumps({"format": FORMAT, **setting}, indent=1) + "\n", encoding="utf-8")
+        job = Job(folder, out)
+        job.load()
+        try:
+            yield job
+        except BaseException:
+            with contextlib.suppress(OSError):  # the disk may be what failed
+                job.save()
+            if not job.rows:
+                _remove(folder)
+            raise
+        _remove(folder)
+
+
+def _remove(folder: Path) -> None:
+    """The setting goes last, so that a folder that is half removed is still known as a job."""
+    for path in [folder / _PUBLISHED, *folder.glob("*.arrow")]:
+        path.unlink(missing_ok=True)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _check_setting(folder: Path, setting: dict[str, Any]) -> None:
+    try:
+        stored = json.loads((folder / _SETTING).read_bytes())
+        newer = stored["format"] > FORMAT
+    except (ValueError, KeyError, TypeError) as error:
+        raise LenetError(f"{folder / _SETTING} is damaged; add --restart to begin again") from error
+    if newer:
+        raise LenetError(f"{folder} has a newer format than {FORMAT}; upgrade lenet-triton")
+    if changed := [key for key, value in setting.items() if stored.get(key) != value]:
+        raise InputError(
+            f"the {' and the '.join(changed)} changed since the job in {folder} began; "
+            "change that back to go on, or add --restart to begin again"
+        )

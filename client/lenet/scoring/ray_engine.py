@@ -1,0 +1,116 @@
+"""The same chunks and normalisation on Ray Data. Needs the `ray` extra.
+
+The driver lists the source and stores the rows; workers decode, normalise and run the model, each with a client of
+its own. Image files and an `.onnx` model must lie at the same path on every node.
+"""
+
+import logging
+import os
+import pickle
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import pyarrow as pa
+
+from lenet import shipped
+from lenet.backends.address import is_url
+from lenet.client import Client
+from lenet.datasets import Chunk, Dataset
+from lenet.errors import DatasetError, LenetError, ModelError, one_line
+from lenet.preparing import prepare
+from lenet.scoring.results import rows_of
+
+# Chunks go to Ray in waves, so that the driver's memory does not grow with the source.
+_CHUNKS_PER_CPU, _MOST_CHUNKS = 16, 512
+
+
+@dataclass(frozen=True)
+class _Task:
+    model: str | None
+    device: str
+    min_confidence: float
+    fingerprint: str
+    folder: Path | None
+
+    def __call__(self, batch: dict[str, Any]) -> dict[str, list[bytes]]:
+        return {"result": [pickle.dumps(self._score(pickle.loads(chunk))) for chunk in batch["chunk"]]}
+
+    def _score(self, chunk: Chunk) -> tuple[pa.RecordBatch, str] | LenetError:
+        """An error of ours is returned, to reach the user as one line and not inside Ray's traceback."""
+        try:
+            if self.folder and not self.folder.is_dir():
+                raise DatasetError(f"a Ray worker cannot see {self.folder}; mount it at that path on every node")
+            client = _client(self)
+            return rows_of(chunk, client.answer(prepare(chunk.images)), client.card.labels), client.device
+        except LenetError as error:
+            return type(error)(str(error))
+
+
+@lru_cache(maxsize=1)
+def _client(task: _Task) -> Client:
+    """One for each worker process."""
+    client = Client(task.model, device=task.device, min_confidence=task.min_confidence)
+    if client.card.fingerprint != task.fingerprint:
+        raise ModelError(f"a Ray worker has model {client.card.fingerprint}, not {task.fingerprint}; use one on all")
+    return client
+
+
+@contextmanager
+def _connected() -> Iterator[Any]:
+    """The Ray that this program already uses, or the cluster at `RAY_ADDRESS`, or else one of our own on loopback."""
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    if private := not os.environ.get("RAY_ADDRESS"):
+        # Despite its name, this is what keeps Ray on loopback on every system. It is read at import.
+        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    import ray
+    import ray.data
+
+    if ray.is_initialized():
+        yield ray
+        return
+    try:
+        if private:
+            # Even with the dashboard and usage reports off, that process asks three clouds' metadata services.
+            with mock.patch("ray._private.node.Node.start_api_server"):
+                ray.init("local", include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False)
+        else:
+            ray.init(logging_level=logging.ERROR, log_to_driver=False)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise LenetError(f"cannot start or reach Ray ({one_line(error)}); check RAY_ADDRESS") from error
+    try:
+        logging.getLogger("ray.data").setLevel(logging.ERROR)
+        ray.data.DataContext.get_current().enable_progress_bars = False
+        yield ray
+    finally:
+        ray.shutdown()
+
+
+def on_ray(client: Client, dataset: Dataset, done: int) -> Generator[tuple[pa.RecordBatch, str], None, None]:
+    # Each node has the shipped model in its own installation.
+    model = None if Path(client.target) == shipped.MODEL else client.target
+    remote = is_url(client.target)
+    folder = dataset.source.absolute() if dataset.source.is_dir() else None
+    task = _Task(model, "auto" if remote else client.device, client.min_confidence, client.card.fingerprint, folder)
+    share = {"num_gpus": 0.25} if task.device == "cuda" else {}
+
+    with _connected() as ray:
+        chunks = dataset.chunks_after(done)
+        size = min(_CHUNKS_PER_CPU * max(1, int(ray.cluster_resources().get("CPU", 1))), _MOST_CHUNKS)
+        while wave := [pa.table({"chunk": [pickle.dumps(chunk)]}) for chunk in islice(chunks, size)]:
+            data = ray.data.from_arrow(wave)
+            data.context.execution_options.preserve_order = True
+            try:
+                for row in data.map_batches(task.__call__, batch_size=None, **share).iter_rows():
+                    if isinstance(result := pickle.loads(row["result"]), LenetError):
+                        raise result
+                    yield result
+            except ray.exceptions.RayError as error:
+                raise LenetError(
+                    f"Ray failed ({one_line(error)[-300:]}); the same command goes on from here"
+                ) from error

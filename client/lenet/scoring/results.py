@@ -1,0 +1,81 @@
+"""The rows of a result, and the three kinds of file that hold them."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from lenet.datasets import Chunk
+from lenet.prediction import STATUSES, Answers
+
+# A spreadsheet runs a cell that starts so as a formula. The apostrophe is here so that the escape can be undone.
+_FORMULA = r"^(\s*[=+\-@]|['\t\r])"
+# And it turns a file named 007 or 1-2 into a number or a date.
+_NUMBER = r"^[\d\s.,:/%eE+-]+$"
+_NEEDS_QUOTES = r'[",;\t\r\n]'  # where the list separator is a semicolon, spreadsheets split at that
+
+
+def rows_of(chunk: Chunk, answers: Answers, labels: Sequence[str]) -> pa.RecordBatch:
+    """The fields of `Prediction`, and `truth` where the dataset has labels."""
+    names = pa.array([*labels, ""])
+    errors = [""] * len(chunk)
+    for row, error in answers.errors.items():
+        errors[row] = error.encode(errors="backslashreplace").decode()
+    columns = {
+        "id": pa.array(chunk.ids, pa.string()),
+        "status": pa.array([status.value for status in STATUSES]).take(answers.statuses),
+        "label": names.take(np.where(answers.accepted, answers.classes, len(labels))),
+        "guess": names.take(answers.classes),
+        "confidence": pa.array(answers.confidences),
+        "error": pa.array(errors, pa.string()),
+    }
+    return pa.record_batch(columns | ({} if chunk.truths is None else {"truth": pa.array(chunk.truths, pa.string())}))
+
+
+def _matching(column: pa.Array, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(pc.unique(column), pattern)).as_py())
+
+
+def _write_csv(batches: Iterator[pa.RecordBatch], path: Path, ids_are_names: bool) -> None:
+    with path.open("wb") as file:
+        for batch in batches:
+            if not file.tell():
+                file.write(",".join(batch.schema.names).encode() + b"\n")
+            quoted = False
+            for number, name in enumerate(batch.schema.names):
+                risky = f"{_FORMULA}|{_NUMBER}" if name == "id" and ids_are_names else _FORMULA
+                if name != "confidence" and _matching(column := batch.column(number), f"{risky}|{_NEEDS_QUOTES}"):
+                    escaped = pc.if_else(
+                        pc.match_substring_regex(column, risky), pc.binary_join_element_wise("'", column, ""), column
+                    )
+                    batch, quoted = batch.set_column(number, name, escaped), True
+            options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="needed" if quoted else "none")
+            pyarrow.csv.write_csv(batch, file, options)
+
+
+def _write_json_lines(batches: Iterator[pa.RecordBatch], path: Path, ids_are_names: bool) -> None:
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        for batch in batches:
+            file.writelines(json.dumps(row) + "\n" for row in batch.to_pylist())
+
+
+def _write_parquet(batches: Iterator[pa.RecordBatch], path: Path, ids_are_names: bool) -> None:
+    import pyarrow.parquet
+
+    first = next(batches)
+    with path.open("wb") as file, pyarrow.parquet.ParquetWriter(file, first.schema) as writer:
+        for batch in chain([first], batches):
+            writer.write_batch(batch)
+
+
+WRITERS: dict[str, Callable[[Iterator[pa.RecordBatch], Path, bool], None]] = {
+    ".csv": _write_csv,
+    ".jsonl": _write_json_lines,
+    ".ndjson": _write_json_lines,
+    ".parquet": _write_parquet,
+}
