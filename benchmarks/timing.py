@@ -6,15 +6,15 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 
-def in_turn(rivals: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, list[float]]:
-    """The seconds that each took in each round, after one round to warm up."""
+def in_turn(rivals: Mapping[str, Callable[[], object]], rounds: int, *, warm_up: bool = True) -> dict[str, list[float]]:
+    """The seconds that each took in each round."""
     seconds: dict[str, list[float]] = {name: [] for name in rivals}
-    for _ in range(rounds + 1):
+    for _ in range(rounds + warm_up):
         for name, rival in rivals.items():
             started = time.perf_counter()
             rival()
             seconds[name].append(time.perf_counter() - started)
-    return {name: times[1:] for name, times in seconds.items()}
+    return {name: times[warm_up:] for name, times in seconds.items()}
 
 
 def ratio(slower: list[float], quicker: list[float]) -> str:

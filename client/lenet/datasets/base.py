@@ -5,6 +5,7 @@ import hashlib
 import lzma
 import math
 import re
+import unicodedata
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -82,10 +83,16 @@ def numbered(first: int, count: int) -> list[str]:
 
 
 def as_label(value: object) -> str:
-    """A class as text, however a tool wrote it: 7, 7.0, "7,0", '7' and b'7' are one."""
-    text = value.decode(errors="replace") if isinstance(value, bytes) else "" if value is None else str(value).strip()
-    if match := re.fullmatch(r"(\d+)[.,]0+(?:e\+00)?|b?'(.+)'", text):
-        return match[1] or match[2]
+    """A class as text, however a tool wrote it: 7, 7.0, "7,0", 7e+00, '7' and b'7' are one. "007" is another."""
+    text = value.decode(errors="replace") if isinstance(value, bytes) else "" if value is None else str(value)
+    text = unicodedata.normalize("NFKC", text).strip()
+    if quoted := re.fullmatch(r"b?'(.+)'", text):
+        return quoted[1]
+    if (
+        re.fullmatch(r"\d+([.,]\d+|([.,]\d+)?[eE][+-]?\d\d?)", text)
+        and (number := float(text.replace(",", "."))) % 1 == 0
+    ):
+        return str(int(number))
     return "" if text in ("nan", "NaN") else text
 
 

@@ -80,6 +80,9 @@ def by_values(rows: NDArray[Any], chosen: str | None, path: Path, key: int | Non
     """The layout of a table without names, from its first rows [N, columns]; what is not a number is NaN."""
     columns = [n for n in range(rows.shape[1]) if n != key]
     if is_square(len(columns)) and chosen is None:
+        first, second = (np.unique(rows[:, n]) for n in columns[:2])
+        if len(first) > 3 and len(second) == 1 and _like_labels(rows[:, columns[0]], rows[:, columns[1]]):
+            raise DatasetError(f"{path} starts with a column of labels, and so lacks one of its {len(columns)} pixels")
         return Layout(columns, None, key)
     if not is_square(len(columns) - 1):
         raise DatasetError(f"{path} has {len(columns):,} columns; a square image has 784 or the like, and its label 1")

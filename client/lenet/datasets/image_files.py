@@ -53,7 +53,7 @@ class ImageFiles(Dataset):
         self._index.execute("CREATE INDEX by_name ON images (name)")
         (self.count,) = self._index.execute("SELECT count(*) FROM images").fetchone()
         if self._others:
-            self.notes = (f"passed over {self._others:,} files that are not images, such as {self._example}",)
+            self.notes = (f"files passed over as not images: {self._others:,}, such as {self._example}",)
         if not self.count:
             raise DatasetError("; ".join([f"{source} holds no images", *self.notes]))
 

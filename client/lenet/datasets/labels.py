@@ -15,6 +15,8 @@ from lenet.datasets.index import scratch_database
 from lenet.datasets.text import SAMPLE, Text
 from lenet.errors import DatasetError
 
+_KEY_NAMES = ("file", "filename", "filepath", "path", "imagepath", "image", "img", *columns.ID_NAMES)
+
 
 class Labels(Protocol):
     @property
@@ -158,9 +160,7 @@ class ByName:
             "SELECT count(*), min(line), name FROM labels WHERE used IS NULL"
         ).fetchone()
         if count and not self._spare_rows:
-            raise DatasetError(
-                f"{self.name} has {count:,} rows for images that the source lacks: on line {line}, {name}"
-            )
+            raise DatasetError(f"line {line} of {self.name} is for {name!r}, which the source lacks ({count:,} such)")
 
     def attach(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         yield from (replace(chunk, truths=list(map(self.label_of, chunk.ids))) for chunk in chunks)
@@ -170,32 +170,32 @@ class ByName:
 def read_table(path: Path, chosen: str | None, *, spare_rows: bool) -> ByName | InOrder:
     """`file,label` with or without a header, or a single column of labels."""
     text = Text(path)
-    sample = [(line, text.cells(content)) for line, content in islice(text.lines(), SAMPLE)]
-    header_line, key, label = 0, None, None
-    for line, cells in sample[:20]:
-        if len(cells) >= min(text.width, 2):
-            key = columns.find(
-                cells, ("file", "filename", "filepath", "path", "imagepath", "image", "img", *columns.ID_NAMES)
-            )
-            label = columns.label_among(cells, chosen, path)
-            named = key is not None or (
-                label is not None and columns.plain(cells[label]) != "y" and chosen not in ("first", "last")
-            )
-            header_line = line if named else line - 1
-            break
-    if text.width > 2 and (key is None or label is None):
-        raise DatasetError(f"{path} needs the columns `file` and `label`; name another label with --label-column")
-    if text.width == 2 and (key is None or label is None or key == label):
-        # Without names, the file is the longer of the two.
+    sample = list(islice(text.rows(), SAMPLE))
+    # Titles may come before the header. Without a header, the table starts at its first full row.
+    header, header_line = next(
+        ((cells, line) for line, cells in sample[:10] if _is_header(cells, chosen, text.width)), (None, 0)
+    )
+    start = header_line + 1 if header else next((line for line, cells in sample if len(cells) >= min(text.width, 2)), 0)
+    width = max(len(header or ()), text.width)
+    key = columns.find(header or (), _KEY_NAMES)
+    label = columns.label_among(header or [""] * width, chosen, path)
+
+    def rows() -> Iterator[tuple[int, list[str]]]:
+        return ((line, cells + [""] * width) for line, cells in text.rows() if line >= start and cells != header)
+
+    if width == 1:
+        return InOrder(path, lambda: (as_label(cells[0]) for _, cells in rows()))
+    if key is None or label is None or key == label:
+        if width > 2:
+            raise DatasetError(f"{path} needs the columns `file` and `label`; name another label with --label-column")
+        # Where no name tells, the file is the longer of the two.
         lengths = [sum(len(cells[n]) for _, cells in sample if len(cells) == 2) for n in (0, 1)]
         label = label if label is not None else 1 - key if key is not None else int(lengths[0] * 2 >= lengths[1])
         key = 1 - label
-
-    def rows() -> Iterator[tuple[int, list[str]]]:
-        header = next((cells for line, cells in sample if line == header_line), None)
-        found = ((line, text.cells(content)) for line, content in text.lines() if line > header_line)
-        return ((line, cells + [""] * text.width) for line, cells in found if cells != header)
-
-    if key is None or label is None:
-        return InOrder(path, lambda: (as_label(cells[0]) for _, cells in rows()))
     return ByName(path, ((line, cells[key], as_label(cells[label])) for line, cells in rows()), spare_rows=spare_rows)
+
+
+def _is_header(cells: list[str], chosen: str | None, width: int) -> bool:
+    # A "y" may be a label, and an empty cell a missing one.
+    names = {*_KEY_NAMES, *columns.LABEL_NAMES, columns.plain(chosen or "")} - {"", "y"}
+    return len(cells) >= min(width, 2) and any(columns.plain(cell) in names for cell in cells)

@@ -1,5 +1,6 @@
 """CSV with a row for each image and a column for each pixel: Kaggle's, OpenML's, or with no header."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -13,6 +14,9 @@ from lenet.datasets.base import Chunk, Dataset, as_label, numbered, rows_per_chu
 from lenet.datasets.text import SAMPLE, Text
 from lenet.errors import DatasetError, InputError
 from lenet.images import ImageLike
+
+# A cell that is a number, at the start of the line or beside another: "March 2026" is none.
+_HAS_NUMBER = re.compile(r'^"?\d[\d.]*"?([,;\t|]|$)|\d"?[,;\t| ]+"?\d')
 
 
 def _number(cell: str) -> float:
@@ -47,17 +51,32 @@ class PixelCsv(Dataset):
         if layout.label is not None:
             self.labels_from = f"column {first[layout.label]!r}" if self._header else f"column {layout.label + 1}"
 
+    def _lines(self) -> Iterator[tuple[int, str]]:
+        """Lines without any number are notes if they come before or after the images, and bad rows if among them."""
+        notes: list[tuple[int, str]] = []
+        last = None
+        for number, line in self._text.lines():
+            if number < self._first_line:
+                continue
+            if not _HAS_NUMBER.search(line) and len(notes) < SAMPLE:
+                notes += [(number, line)] * bool(last)
+                continue
+            yield from notes
+            notes, last = [], (number, line)
+            yield last
+        if last and len(self._text.cells(last[1])) <= max(self._layout.pixels) + self._label_is_last:
+            raise DatasetError(
+                f"{self.source} is cut off, or its last row lacks a value at the end of line {last[0]:,}"
+            )
+
     def chunks(self) -> Iterator[Chunk]:
-        lines = (item for item in self._text.lines() if item[0] >= self._first_line)
-        size, done = min(rows_per_chunk(self._layout.shape, 4), 512), 0
-        coming = list(islice(lines, size))
-        while part := coming:
-            coming = list(islice(lines, size))
-            if not coming and len(self._text.cells(part[-1][1])) <= max(self._layout.pixels) + self._label_is_last:
-                raise DatasetError(f"{self.source} is cut off: its last line, {part[-1][0]:,}, is short of cells")
+        lines, size, done = self._lines(), min(rows_per_chunk(self._layout.shape, 4), 512), 0
+        while part := list(islice(lines, size)):
             if chunk := self._plainly(part, done) or self._cell_by_cell(part, done):
                 yield chunk
                 done += len(chunk)
+        if not done:
+            raise DatasetError(f"{self.source} holds no images, only a header")
 
     @property
     def _label_is_last(self) -> bool:

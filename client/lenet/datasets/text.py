@@ -3,7 +3,7 @@
 import csv
 import io
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -32,24 +32,33 @@ class Text:
         parted = sum(len(next(csv.reader([line[:100_000]], delimiter=delimiter))) > 1 for line in lines)
         return parted > len(lines) / 2 and (delimiter != " " or all(line.count(" ") > 60 for line in lines))
 
-    def lines(self) -> Iterator[tuple[int, str]]:
-        """Each line with its number, but for empty rows and comments."""
+    def _all_lines(self) -> Iterator[str]:
         with unzipped(self.path) as stream, io.TextIOWrapper(stream, encoding="utf-8-sig") as text:
             try:
-                for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
+                while line := text.readline(_LONGEST_LINE):
                     if len(line) == _LONGEST_LINE or "\0" in line:
                         raise DatasetError(f"{self.path} is not a table in UTF-8 text; save it as CSV UTF-8")
-                    if line.strip(_DELIMITERS + '"\n\x1a') and not line.lower().startswith("sep="):
-                        yield number, line.strip(" \n")
+                    yield "\n" if line.lower().startswith("sep=") else line  # Excel's hint, which we do without
             except UnicodeDecodeError as error:
                 raise DatasetError(f"{self.path} is not UTF-8 text; save it as CSV UTF-8") from error
 
-    def cells(self, line: str) -> list[str]:
-        """Without padding, or the empty cells that a spreadsheet adds at the end."""
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """Each line with its number, but for empty rows."""
+        numbered = enumerate(self._all_lines(), 1)
+        return ((number, line.strip(" \n")) for number, line in numbered if line.strip(_DELIMITERS + '"\n\x1a'))
+
+    def rows(self, lines: Iterable[str] | None = None) -> Iterator[tuple[int, list[str]]]:
+        """Each row's line number and cells, without padding or the empty cells that a spreadsheet adds at the end."""
+        reader = csv.reader(lines or self._all_lines(), delimiter=self.delimiter, skipinitialspace=True)
         try:
-            cells = [cell.strip() for cell in next(csv.reader([line], delimiter=self.delimiter, skipinitialspace=True))]
+            for row in reader:
+                cells = [cell.strip() for cell in row]
+                while cells and not cells[-1]:
+                    cells.pop()
+                if cells:
+                    yield reader.line_num, cells
         except csv.Error as error:
-            raise DatasetError(f"{self.path} is not a table: {error}") from error
-        while cells and not cells[-1]:
-            cells.pop()
-        return cells
+            raise DatasetError(f"line {reader.line_num} of {self.path} is not a row of a table: {error}") from error
+
+    def cells(self, line: str) -> list[str]:
+        return next(self.rows([line]), (0, list[str]()))[1]

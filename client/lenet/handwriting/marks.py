@@ -50,6 +50,11 @@ def _is_solid(ink: Floats) -> bool:
     return bool(mask.sum() > 0.88 * hull.sum())
 
 
+def _is_bare_stroke(ink: Floats) -> bool:
+    sides = cv2.minAreaRect(cv2.findNonZero((ink > 0).view(np.uint8)))[1]
+    return min(sides) < 0.3 * max(sides)
+
+
 def find_character(ink: Pixels, floor: float) -> Character | None:
     peak = int(ink.max())
     if peak <= floor:
@@ -88,7 +93,8 @@ def find_character(ink: Pixels, floor: float) -> Character | None:
     shaded = np.clip((kept - 0.45 * edge) / (full - 0.45 * edge), 0, 1).astype(np.float32)
     box = Box.around(above(kept, edge))
     cut_off = whole.at_side and abs(whole.box.left + whole.box.right - ink.shape[1]) > 0.75 * ink.shape[1]
-    alone = not cut_off and not any(_matters(mark, whole) for mark in others)
+    bare = bool(others) and _is_bare_stroke(shaded)
+    alone = not cut_off and not any(_matters(mark, whole, bare=bare) for mark in others)
     return Character(shaded[box.slices], box.moved(around.left, around.top), alone)
 
 
@@ -166,13 +172,14 @@ def _is_scrap_of_edge(mark: _Mark, shape: tuple[int, ...]) -> bool:
     return mark.at_border and (upright or level)
 
 
-def _matters(mark: _Mark, whole: _Mark) -> bool:
+def _matters(mark: _Mark, whole: _Mark, *, bare: bool) -> bool:
     """Whether a mark that was left out may change the answer, as a speck or a bit of a neighbour does not."""
     box, size, share = mark.box, whole.box.size, mark.mass / whole.mass
     sideways, upwards = box.gaps(whole.box)
+    if bare and max(sideways, upwards) < 0.12 * size and share > 0.25:
+        return True  # any character that falls to pieces leaves a bare stroke, which reads as a sure 1
     if mark.at_border:
-        tall = box.height > 0.6 * whole.box.height
-        return share > 0.75 and (tall or max(sideways, upwards) < 0.1 * size)
+        return box.height > 0.6 * whole.box.height and share > (0.5 if box.width > 0.5 * box.height else 0.75)
     is_character = box.height > 0.6 * whole.box.height and share > 0.25
     is_sign = box.size > 0.3 * size and share > 0.08 and sideways < size and -upwards >= box.height
     return is_character or is_sign

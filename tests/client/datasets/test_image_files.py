@@ -35,7 +35,7 @@ def test_class_folders_in_every_container(digits, labels, tmp_path, form):
         assert truth == name[0]
     dataset = open_dataset(source)
     assert (dataset.count, dataset.labels_from) == (40, "folder names")
-    assert dataset.notes == ("passed over 1 files that are not images, such as read me",)
+    assert dataset.notes == ("files passed over as not images: 1, such as read me",)
 
 
 @pytest.mark.parametrize(
@@ -59,6 +59,9 @@ TABLES = {
     "no header": lambda rows: "".join(f"batch/{n}.png,{y}\n" for n, y in rows),
     "label first": lambda rows: "".join(f"{y},batch/{n}.png\n" for n, y in rows),
     "names alone": lambda rows: "Filename,Digit\n" + "".join(f"{n}.png,{y}.0\n" for n, y in rows),
+    "notes of two lines": lambda rows: (
+        "Details,Result\nfile,label,note\n" + "".join(f'{n}.png,{y}E+00,"a\nb"\n' for n, y in rows)
+    ),
     "no extension": lambda rows: "id,label\n" + "".join(f"{n},{y}\n" for n, y in rows),
     "Windows paths": lambda rows: "file,label\n" + "".join(f"C:\\work\\scans\\batch\\{n}.png,{y}\n" for n, y in rows),
     "with pandas' index": lambda rows: ",file,label\n" + "".join(f"{int(n)},./batch/{n}.png,{y}\n" for n, y in rows),
@@ -79,7 +82,7 @@ def test_a_table_of_labels(assert_clean, flat, labels, form):
     [
         ("a/x.png,1", "no row for b/x.png"),
         ("x.png,1", "fits both a/x.png and b/x.png"),
-        ("a/x.png,1\nb/x.png,2\nc/x.png,3", "on line 4, c/x.png"),
+        ("a/x.png,1\nb/x.png,2\nc/x.png,3", "line 4 .* 'c/x.png', which the source lacks"),
         ("a/x.png,1\nb/x.png,2\na/x.png,3", "two labels, on lines 2 and 4"),
     ],
 )

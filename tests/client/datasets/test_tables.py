@@ -35,6 +35,7 @@ SAVED = {
     "spaces after commas": lambda text: text.replace(",", ", "),
     "empty rows": lambda text: "\n" + text.replace("\n", "\n\n" + "," * 784 + "\n", 3) + ",,,\n\n",
     "title": lambda text: "Digits, March 2026" + "," * 783 + "\n\n" + text,
+    "a note below": lambda text: text + "\nSource: scans of March 2026\n",
     "sep line": lambda text: "sep=;\n" + text.replace(",", ";"),
     "trailing columns": lambda text: text.replace("\n", ",,\n"),
     "all quoted": lambda text: "".join(
@@ -99,6 +100,7 @@ def test_a_bad_row_is_an_error_of_its_own(digits, labels, tmp_path):
         (lambda text: text[:-700].encode(), "cut off"),
         (lambda text: text[:-2].encode(), "cut off"),
         (lambda text: gzip.compress(text.encode())[:-30], "cut off"),
+        (lambda text: text.partition("\n")[2].replace(",0\n", ",\n").encode(), "lacks one of its 784"),
         (lambda text: b"\n\n", "empty"),
         (lambda text: text.split("\n")[0].encode(), "only a header"),
         (lambda text: text.encode("utf-16"), "save it as CSV UTF-8"),
