@@ -2,11 +2,16 @@
 # On the CPU:                docker compose -f docker-compose.yml -f docker-compose.cpu.yml up
 services:
   triton:
-    # 26.07 needs a driver for CUDA 13. For CUDA 12, set TRITON_TAG=25.07-py3.
-    image: nvcr.io/nvidia/tritonserver:${TRITON_TAG:-26.07-py3}
-    command: [tritonserver, --model-repository=/models, --disable-auto-complete-config]
-    environment:
-      ORT_DISABLE_TELEMETRY: "1"
+    # NVIDIA's image, with what the model lenet5_image needs and a user other than root.
+    build:
+      context: .
+      dockerfile: serving/Dockerfile
+      args:
+        TRITON_TAG: ${TRITON_TAG:-26.07-py3}
+    shm_size: 1gb # requests reach lenet5_image through shared memory
+    restart: unless-stopped
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
     # Triton has no authentication, so only this machine may reach it.
     ports:
       - 127.0.0.1:${HTTP_PORT:-8000}:8000

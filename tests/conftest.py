@@ -1,5 +1,6 @@
 import copy
 import os
+import shutil
 import socket
 
 import hypothesis
@@ -8,6 +9,7 @@ import safetensors.numpy
 import torch
 
 from lenet import Client, shipped
+from lenet.card import Calibration
 from lenet_export.repository import export_repository
 from lenet_serving.server import serve
 from lenet_training.runs import SHIPPED, WEIGHTS, Run, card_for, load_run
@@ -16,7 +18,8 @@ from tests.support import SHARED, framed, free_ports, read_idx
 
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 hypothesis.settings.load_profile("seeded")
-os.environ.pop("LENET_MODEL", None)
+for name in ("LENET_MODEL", "LENET_HEADERS", "LENET_CA_FILE"):
+    os.environ.pop(name, None)
 
 
 def pytest_runtest_setup(item):
@@ -91,3 +94,13 @@ def dead_port():
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         yield held.getsockname()[1]
+
+
+@pytest.fixture(scope="session")
+def second_version(run, tmp_path_factory):
+    """A repository whose version 2, not yet live, gives the same guesses from other probabilities and thresholds."""
+    repository = shutil.copytree(shipped.REPOSITORY, tmp_path_factory.mktemp("two") / "repository")
+    calibration = Calibration(run.card.calibration.temperature * 3, 30.0, 0.6)
+    second = Run(run.network, card_for(run.network, list(run.card.labels), calibration), run.record)
+    export_repository(second, repository, switch=False)
+    return repository

@@ -3,6 +3,8 @@
 import csv
 import gzip
 import io
+import os
+import shutil
 import socket
 import struct
 import subprocess
@@ -11,6 +13,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from lenet.datasets import open_dataset
@@ -118,3 +121,10 @@ def assert_same_rows(path, other):
     confidences = [[float(row.pop("confidence")) for row in table] for table in (rows, others)]
     assert rows == others
     np.testing.assert_allclose(*confidences, atol=1e-4)
+
+
+def required(program):
+    """The program's path. Without it a test is skipped, except in `.ci/run`, which installs it."""
+    if not (path := shutil.which(program)):
+        (pytest.fail if os.environ.get("LENET_SKIP_NOTHING") else pytest.skip)(f"needs {program}")
+    return path

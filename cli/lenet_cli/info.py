@@ -3,15 +3,27 @@
 import json
 
 from lenet import Client, ModelCard
-from lenet_cli.options import Device, DeviceName, Json, Model, RunFolder
+from lenet.client import TIMEOUT
+from lenet_cli.options import CaFile, Device, DeviceName, Headers, Json, Model, RunFolder, Timeout, connection
 from lenet_cli.terminal import print_table
 
 
-def info(run: RunFolder = None, model: Model = None, device: Device = DeviceName.auto, as_json: Json = False) -> None:
+def info(
+    run: RunFolder = None,
+    model: Model = None,
+    device: Device = DeviceName.auto,
+    as_json: Json = False,
+    timeout: Timeout = TIMEOUT,
+    ca_file: CaFile = None,
+    headers: Headers = None,
+) -> None:
     """Print the layers, labels, thresholds and fingerprint of a run, or else of a model."""
     if run is None or run.suffix.lower() == ".onnx":
-        with Client(run or model, device=device.value) as client:
-            card, more = client.card, {"device": client.device}
+        with Client(run or model, device=device.value, **connection(timeout, ca_file, headers)) as client:
+            card, more = (
+                client.card,
+                {"device": client.device} | ({"version": client.model.version} if client.model.version else {}),
+            )
     else:
         from lenet_training.runs import load_run
 

@@ -23,7 +23,16 @@ _EXTRAS = dict.fromkeys(("matplotlib", "onnx", "onnxscript", "pydantic", "safete
 _EXTRAS["ray"] = "ray"
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (predict.predict, score.score, pipeline.train, pipeline.export, pipeline.verify, serve.serve, info.info):
+for command in (
+    predict.predict,
+    score.score,
+    pipeline.train,
+    pipeline.export,
+    pipeline.verify,
+    serve.serve,
+    serve.switch,
+    info.info,
+):
     app.command()(command)
 
 

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from lenet import shipped
-from lenet_cli.options import Device, DeviceName, RunFolder
+from lenet.client import TIMEOUT
+from lenet_cli.options import CaFile, Device, DeviceName, Headers, RunFolder, Timeout, connection
 from lenet_cli.terminal import FAILED, print_table, printable, progress_bars, say
 
 
@@ -40,6 +41,7 @@ def export(
         Path | None, typer.Option(metavar="DIR", help="Add a version to a Triton repository.")
     ] = None,
     name: Annotated[str, typer.Option(help="The model's name in the repository.")] = shipped.MODEL_NAME,
+    switch: Annotated[bool, typer.Option(help="Make the new version the live one.")] = True,
 ) -> None:
     """Lower a run to standard ONNX. Nothing is written unless the result agrees with PyTorch."""
     if (out is None) == (repository is None):
@@ -54,7 +56,7 @@ def export(
     if out:
         export_file(loaded, out)
     elif repository:
-        out = export_repository(loaded, repository, name)
+        out = export_repository(loaded, repository, name, switch=switch)
     print(printable(str(out)))
 
 
@@ -64,6 +66,9 @@ def verify(
     model: Annotated[
         list[str] | None, typer.Option(metavar="TARGET", help="An .onnx file or a server's URL. May be repeated.")
     ] = None,
+    timeout: Timeout = TIMEOUT,
+    ca_file: CaFile = None,
+    headers: Headers = None,
 ) -> None:
     """Send the same bytes through every backend, and fail if one disagrees with the run in float64."""
     from lenet_export import parity
@@ -72,7 +77,9 @@ def verify(
 
     loaded = load_run(run)
     with progress_bars() as progress:
-        results = parity.verify(loaded, graph_of(loaded), model or [], data, progress)
+        results = parity.verify(
+            loaded, graph_of(loaded), model or [], data, progress, **connection(timeout, ca_file, headers)
+        )
     rows = [("backend", "device", "images", "largest difference", "class changes", "result")]
     for result in results:
         figures = (f"{result.images:,}", f"{result.difference:.1e}", str(result.class_changes))

@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from lenet import Client, Prediction, Status
-from lenet_cli.options import Device, DeviceName, Json, MinConfidence, Model
+from lenet.client import TIMEOUT
+from lenet_cli.options import CaFile, Device, DeviceName, Headers, Json, MinConfidence, Model, Timeout, connection
 from lenet_cli.terminal import SOME_UNREADABLE, printable, say
 
 
@@ -19,10 +20,15 @@ def predict(
     min_confidence: MinConfidence = None,
     debug: Annotated[Path | None, typer.Option(metavar="DIR", help="Save there what the network saw.")] = None,
     as_json: Json = False,
+    timeout: Timeout = TIMEOUT,
+    ca_file: CaFile = None,
+    headers: Headers = None,
 ) -> None:
     """Read one digit from each image."""
     unreadable = False
-    with Client(model, device=device.value, min_confidence=min_confidence) as client:
+    with Client(
+        model, device=device.value, min_confidence=min_confidence, **connection(timeout, ca_file, headers)
+    ) as client:
         say(f"model {client.card.fingerprint} on {client.device}")
         for prediction in client.predict_many(images, debug=debug):
             print(json.dumps(asdict(prediction)) if as_json else printable(_line(prediction)))

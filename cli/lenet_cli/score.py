@@ -7,7 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from lenet import Client
-from lenet_cli.options import Device, DeviceName, MinConfidence, Model
+from lenet.client import TIMEOUT
+from lenet_cli.options import CaFile, Device, DeviceName, Headers, MinConfidence, Model, Timeout, connection
 from lenet_cli.terminal import SOME_UNREADABLE, print_table, progress_bars, say
 
 
@@ -37,6 +38,9 @@ def score(
     model: Model = None,
     device: Device = DeviceName.auto,
     min_confidence: MinConfidence = None,
+    timeout: Timeout = TIMEOUT,
+    ca_file: CaFile = None,
+    headers: Headers = None,
 ) -> None:
     """Read every image of a dataset into a table. After any interruption, the same command goes on."""
     from lenet import scoring
@@ -44,7 +48,12 @@ def score(
     from lenet.scoring.engines import local
     from lenet.scoring.ray_engine import on_ray
 
-    with Client(model, device=device.value, min_confidence=min_confidence) as client, progress_bars() as progress:
+    with (
+        Client(
+            model, device=device.value, min_confidence=min_confidence, **connection(timeout, ca_file, headers)
+        ) as client,
+        progress_bars() as progress,
+    ):
         dataset = open_dataset(
             source, labels, split=split, label_column=label_column, transposed=transposed, classes=client.card.labels
         )

@@ -1,4 +1,4 @@
-"""`lenet serve`"""
+"""`lenet serve` and `lenet switch`"""
 
 import contextlib
 import signal
@@ -27,3 +27,14 @@ def serve(
     with contextlib.suppress(KeyboardInterrupt), server.serve(repository or shipped.REPOSITORY, ports) as running:
         say(f"Triton is ready at {running.url('grpc')} and {running.url('http')}; its log is {running.log}")
         running.wait()
+
+
+def switch(
+    version: Annotated[int, typer.Argument(min=1, help="An older one rolls back.")],
+    repository: Annotated[Path, typer.Option(metavar="DIR")],
+    name: Annotated[str, typer.Option(help="The model's name in the repository.")] = shipped.MODEL_NAME,
+) -> None:
+    """Make a version in a repository the live one. A server that runs on it follows within seconds."""
+    import lenet_serving.switch
+
+    say(f"version {version} of {name} is live: model {lenet_serving.switch.switch(repository, name, version)}")

@@ -1,19 +1,34 @@
 """Read handwritten digits with LeNet-5, in this process or on a Triton server. Never imports torch."""
 
+from lenet.async_client import AsyncClient
 from lenet.card import ModelCard
 from lenet.client import Client
-from lenet.errors import DatasetError, DeviceError, InputError, LenetError, ModelError, ServerError
+from lenet.errors import (
+    DatasetError,
+    DeadlineError,
+    DeviceError,
+    InputError,
+    LenetError,
+    ModelError,
+    RefusedError,
+    ServerError,
+    UnavailableError,
+)
 from lenet.prediction import Prediction, Status
 
 __all__ = [
+    "AsyncClient",
     "Client",
     "DatasetError",
+    "DeadlineError",
     "DeviceError",
     "InputError",
     "LenetError",
     "ModelCard",
     "ModelError",
     "Prediction",
+    "RefusedError",
     "ServerError",
     "Status",
+    "UnavailableError",
 ]

@@ -22,7 +22,19 @@ class DeviceError(LenetError):
 
 
 class ServerError(LenetError):
-    """Triton cannot be started or reached, or it refused a request."""
+    """Triton cannot be started, or a call to it failed. The same errors stand for gRPC and for HTTP."""
+
+
+class UnavailableError(ServerError):
+    """The server cannot be reached, is not ready or has no room. The call may succeed later."""
+
+
+class DeadlineError(UnavailableError):
+    """The call's time ran out, with all the retries that fitted into it."""
+
+
+class RefusedError(ServerError):
+    """The server or a gateway turned the call down, or its certificate is not trusted. Retrying will not help."""
 
 
 class TrainingError(LenetError):

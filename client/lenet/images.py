@@ -76,14 +76,29 @@ def _translated(name: str) -> Iterator[None]:
         raise InputError(f"{name} is corrupt or cut off ({one_line(error)}); save or copy it again") from error
 
 
-def _from_file(file: IO[bytes], name: str) -> Pixels:
+def _opened(file: IO[bytes]) -> Image.Image:
+    """With only its header read."""
     try:
-        picture = Image.open(file, formats=FORMATS)
+        return Image.open(file, formats=FORMATS)
     except UnidentifiedImageError:
         import pillow_heif  # slow to import, and most pictures do without
 
         pillow_heif.register_heif_opener()
-        picture = Image.open(file, formats=["HEIF"])
+        return Image.open(file, formats=["HEIF"])
+
+
+def pixels_in(content: bytes) -> int:
+    """How many pixels `decode` would unpack from a file: none, if it would refuse it from its header."""
+    try:
+        with _translated(""):
+            pixels = math.prod(_opened(io.BytesIO(content)).size)
+    except InputError:
+        return 0
+    return pixels if pixels <= MAX_PIXELS else 0
+
+
+def _from_file(file: IO[bytes], name: str) -> Pixels:
+    picture = _opened(file)
     if (factor := _shrink_factor(picture.size, name)) > 1:
         picture.draft(None, (picture.width // factor, picture.height // factor))  # a JPEG decodes at a fraction
     if picture.format == "PNG":

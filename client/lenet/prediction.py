@@ -52,15 +52,16 @@ class Answers:
     classes: NDArray[np.int32]  # one past the last label where there is no guess
     confidences: NDArray[np.float64]
     errors: dict[int, str]  # by row
+    labels: tuple[str, ...]  # of the model that answered
 
     @property
     def accepted(self) -> NDArray[np.bool_]:
         return np.equal(self.statuses, STATUSES.index(Status.OK))
 
-    def predictions(self, ids: Sequence[str], labels: Sequence[str]) -> Iterator[Prediction]:
+    def predictions(self, ids: Sequence[str]) -> Iterator[Prediction]:
         columns = zip(ids, self.statuses.tolist(), self.classes.tolist(), self.confidences.tolist(), strict=True)
         for row, (name, number, best, confidence) in enumerate(columns):
-            status, guess = STATUSES[number], labels[best] if best < len(labels) else ""
+            status, guess = STATUSES[number], self.labels[best] if best < len(self.labels) else ""
             label = guess if status is Status.OK else ""
             yield Prediction(name, status, label, guess, confidence, self.errors.get(row, ""))
 
@@ -82,4 +83,4 @@ def decide(prepared: Prepared, outputs: Outputs, card: ModelCard, min_confidence
         Status.REVIEW: (sure < min_confidence) | (found == Found.SEVERAL),
     }
     statuses = np.select(list(rules.values()), [STATUSES.index(status) for status in rules], STATUSES.index(Status.OK))
-    return Answers(statuses.astype(np.int8), classes, sure, prepared.errors)
+    return Answers(statuses.astype(np.int8), classes, sure, prepared.errors, card.labels)

@@ -1,4 +1,4 @@
-"""Spreading work that holds Python's lock, such as normalising images, over all cores."""
+"""Doing several things at once, with their order kept and only a few of them in memory."""
 
 import multiprocessing
 import os
@@ -6,7 +6,7 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing
 from itertools import chain, islice
@@ -28,13 +28,34 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def in_order(
+    pool: Executor, work: Callable[[Job], Result], jobs: Iterable[Job], ahead: int
+) -> Generator[Result, None, None]:
+    """`map`, with up to `ahead` jobs under way in the pool at once."""
+    return _in_order((pool.submit(work, job) for job in jobs), ahead)
+
+
+def _in_order(futures: Iterable[Future[Result]], ahead: int) -> Generator[Result, None, None]:
+    pending: deque[Future[Result]] = deque()
+    try:
+        for future in futures:
+            pending.append(future)
+            while pending and (len(pending) >= ahead or pending[0].done()):
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
 def in_parallel(
     work: Callable[[Shared, Job], Result],
     shared: Shared,
     jobs: Iterable[Job],
     shortcut: Callable[[Job], Result | None] = lambda job: None,
 ) -> Generator[Result, None, None]:
-    """`work(shared, job)` for each job, in order, with only a few jobs taken ahead. `shared` is sent once.
+    """`work(shared, job)` for each job, in a process on each core. `shared` is sent to each only once.
 
     Where `shortcut` has a result for a job, no worker is troubled with it.
     """
@@ -46,18 +67,16 @@ def in_parallel(
         return
     # Forking is not safe beside the threads of gRPC, PyTorch and ONNX Runtime. Workers start with their first job.
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start, (shared,))
-    pending: deque[Future[Result]] = deque()
+
+    def started(job: Job) -> Future[Result]:
+        if (result := shortcut(job)) is None:
+            return pool.submit(_run, work, job)
+        done: Future[Result] = Future()
+        done.set_result(result)
+        return done
+
     try:
-        for job in chain(first, jobs):
-            if (result := shortcut(job)) is None:
-                pending.append(pool.submit(_run, work, job))
-            else:
-                pending.append(Future())
-                pending[-1].set_result(result)
-            while pending and (len(pending) > 2 * workers or pending[0].done()):
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        yield from _in_order(map(started, chain(first, jobs)), 2 * workers + 1)
     except BrokenProcessPool as error:
         raise LenetError("a worker process died, perhaps for lack of memory; run the command again") from error
     finally:

@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -132,13 +133,21 @@ def compare(
 
 
 def verify(
-    run: Run, graph: onnx.ModelProto, targets: Sequence[str] = (), data: Path | None = None, progress: Progress = silent
+    run: Run,
+    graph: onnx.ModelProto,
+    targets: Sequence[str] = (),
+    data: Path | None = None,
+    progress: Progress = silent,
+    **options: Any,
 ) -> list[Comparison]:
-    """Compare `run` in PyTorch, `graph` in ONNX's evaluator and ONNX Runtime, and each target, file or URL."""
+    """Compare `run` in PyTorch, `graph` in ONNX's evaluator and ONNX Runtime, and each target, file or URL.
+
+    `options` are passed to each target's `Client`.
+    """
     with ExitStack() as clients:
 
         def connect(target: str) -> runners.Runner:
-            return runners.through_client(clients.enter_context(Client(target)), target)
+            return runners.through_client(clients.enter_context(Client(target, **options)), target)
 
         backends: dict[str, Callable[[], runners.Runner]] = {
             "PyTorch": partial(runners.pytorch, run, "cpu"),

@@ -51,4 +51,4 @@ def onnx_runtime(graph: onnx.ModelProto, device: str) -> Runner:
 
 
 def through_client(client: Client, target: str) -> Runner:
-    return Runner(client.infer, client.device, None if is_url(target) else onnx.load(target), client.card)
+    return Runner(client.pinned().infer, client.device, None if is_url(target) else onnx.load(target), client.card)

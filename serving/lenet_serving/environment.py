@@ -14,13 +14,16 @@ import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
 
+import lenet
 from lenet.errors import ServerError
 from lenet.files import cache_folder, locked
+from lenet_serving import install
 
 log = logging.getLogger(__name__)
 
-# NVIDIA's wheel holds the `tritonserver` binary of release 24.10. Only that is used, so no dependencies are installed.
-REQUIREMENTS = ("nvidia-pytriton==0.7.0", "numpy==1.26.4", "onnxruntime==1.32.0")
+# NVIDIA's wheel holds the `tritonserver` binary of release 24.10. Only that is used, so its dependencies are not.
+TRITON = "nvidia-pytriton==0.7.0"
+_PACKAGES = (Path(lenet.__file__).parent, Path(__file__).parent)
 _PYTHONS = ("3.11", "3.12")  # NumPy 1 has no wheels for later ones
 _BACKEND = Path(__file__).with_name("onnxruntime_backend.py")
 _PYTHON = sysconfig.get_python_version()
@@ -57,13 +60,13 @@ class Environment:
             "PATH": os.pathsep.join([str(self.python.parent), os.environ.get("PATH", os.defpath)]),
             "LD_LIBRARY_PATH": os.pathsep.join(libraries),
             "CUDA_VISIBLE_DEVICES": "",  # the backend runs on the CPU, and Triton must say so to its clients
-            "ORT_DISABLE_TELEMETRY": "1",
         }
 
     def build(self) -> None:
         shutil.rmtree(self.root, ignore_errors=True)
         _run([sys.executable, "-m", "venv", str(self.root)])
-        _run([str(self.python), "-m", "pip", "install", "--no-deps", "--only-binary=:all:", *REQUIREMENTS])
+        _run([str(self.python), *install.PIP, TRITON])
+        _run([str(self.python), "-P", install.__file__, *map(str, _PACKAGES)])
         stub = self._triton / "python_backend_stubs" / _PYTHON / "triton_python_backend_stub"
         for program in (self.binary, Path(shutil.copy(stub, self.backends / "python"))):
             program.chmod(0o755)
@@ -79,7 +82,7 @@ def _run(command: list[str]) -> None:
     done = subprocess.run(command, capture_output=True, text=True, env=_own_variables(), check=False)
     if done.returncode:
         last = (done.stderr.strip() or done.stdout.strip() or "no message").splitlines()[-1]
-        raise ServerError(f"cannot set up Triton, since `{' '.join(command[2:])}` failed: {last}")
+        raise ServerError(f"cannot set up Triton, since pip or venv failed: {last}")
 
 
 def ensure_environment() -> Environment:
@@ -87,7 +90,9 @@ def ensure_environment() -> Environment:
         raise ServerError(
             f"Triton without Docker needs Linux and Python {' or '.join(_PYTHONS)}; use `docker compose up`"
         )
-    recipe = repr((REQUIREMENTS, sys.base_prefix, sys.version)).encode() + _BACKEND.read_bytes()
+    recipe = (
+        repr((TRITON, install.REQUIREMENTS, _PACKAGES, sys.base_prefix, sys.version)).encode() + _BACKEND.read_bytes()
+    )
     environment = Environment(cache_folder() / f"triton-{hashlib.sha256(recipe).hexdigest()[:12]}")
     complete = environment.root / "complete"
     with locked(environment.root.with_suffix(".lock")):

@@ -6,6 +6,9 @@ this project. It refuses at load what the C++ backend would refuse, so that what
 """
 
 import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -40,10 +43,10 @@ class TritonPythonModel:
         if len(graph) > 1 and graph[0] == _IR_FIELD and graph[1] > _NEWEST_IR:
             raise triton.TritonModelException(f"the model has IR version {graph[1]}, and the newest allowed is 10")
         options = ort.SessionOptions()
-        threads = config.get("parameters", {}).get("intra_op_thread_count", {})
-        options.intra_op_num_threads = int(threads.get("string_value", 0))
-        # Idle threads would otherwise spin, on cores that Triton and its callers need.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
+        # The layers are too small to share among threads, so each thread takes slices of its own.
+        options.intra_op_num_threads = 1
+        threads = config.get("parameters", {}).get("intra_op_thread_count", {}).get("string_value", 0)
+        self._threads = ThreadPoolExecutor(int(threads) or len(os.sched_getaffinity(0)))
         self._session = ort.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
         _check("input", config["input"], self._session.get_inputs())
         _check("output", config["output"], self._session.get_outputs())
@@ -55,10 +58,10 @@ class TritonPythonModel:
         try:
             batches = [triton.get_input_tensor_by_name(request, self._input).as_numpy() for request in requests]
             merged = np.concatenate(batches)
-            parts = [
-                self._session.run(self._outputs, {self._input: merged[start : start + _SLICE]})
-                for start in range(0, len(merged), _SLICE)
-            ]
+            slices = [{self._input: merged[start : start + _SLICE]} for start in range(0, len(merged), _SLICE)]
+            parts = list(
+                (self._threads.map if len(slices) > 1 else map)(partial(self._session.run, self._outputs), slices)
+            )
         except Exception as error:  # uncaught, it would send a traceback to every caller
             return [triton.InferenceResponse(error=triton.TritonError(str(error))) for _ in requests]
         ends = np.cumsum([len(batch) for batch in batches])[:-1]

@@ -16,21 +16,13 @@ from pathlib import Path
 from lenet import shipped
 from lenet.errors import ModelError, ServerError
 from lenet.files import cache_folder
+from lenet_serving import launch
 from lenet_serving.environment import ensure_environment
 
 # This binary predates the security fixes of Triton 25.07, so there is no option to listen anywhere else.
 HOST = "127.0.0.1"
 _START_SECONDS, _STOP_SECONDS = 120, 10
 _ERROR = re.compile(r"^(?:E\d{4} [^\]]*\] |error: |.*: error while )(.*)", re.MULTILINE)
-
-# Asks Linux to send SIGTERM when the parent dies, even by `kill -9`, and then becomes Triton.
-_LAUNCHER = """
-import ctypes, os, signal, sys
-PR_SET_PDEATHSIG = 1
-ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
-if os.getppid() == int(sys.argv[1]):
-    os.execv(sys.argv[2], sys.argv[2:])
-"""
 
 
 @dataclass(frozen=True)
@@ -92,7 +84,6 @@ def serve(repository: Path = shipped.REPOSITORY, ports: Ports = Ports()) -> Iter
         f"--model-repository={repository.resolve()}",
         f"--backend-directory={environment.backends}",
         f"--backend-config=python,shm-region-prefix-name={region}",
-        "--disable-auto-complete-config",
         "--allow-gpu-metrics=false",
         f"--exit-timeout-secs={_STOP_SECONDS // 2}",
         *(
@@ -104,11 +95,11 @@ def serve(repository: Path = shipped.REPOSITORY, ports: Ports = Ports()) -> Iter
     log = cache_folder() / f"triton-{ports.http}.log"
     with log.open("wb") as output:
         process = subprocess.Popen(
-            [environment.python, "-c", _LAUNCHER, str(os.getpid()), environment.binary, *options],
+            [environment.python, "-P", "-m", launch.__name__, environment.binary, *options],
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=subprocess.STDOUT,
-            env=environment.variables(),
+            env=environment.variables() | {launch.PARENT: str(os.getpid())},
             start_new_session=True,
         )
     try:

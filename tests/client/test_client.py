@@ -1,7 +1,5 @@
 import itertools
 import os
-import shutil
-import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -13,11 +11,8 @@ import pytest
 import torch
 
 import lenet
-from lenet import Client, DeviceError, InputError, LenetError, ModelError, ServerError, Status, shipped
+from lenet import Client, DeviceError, InputError, LenetError, ModelError, Status, shipped
 from lenet.backends.address import Address
-from lenet_export.repository import export_repository
-from lenet_serving.server import serve
-from tests.support import free_ports
 
 
 @pytest.fixture(scope="module", params=["in process", "grpc", "http"])
@@ -126,57 +121,6 @@ def test_a_missing_corrupt_foreign_or_newer_model_is_named(tmp_path):
         onnx.save(model, path)
         with pytest.raises(ModelError, match=cause):
             Client(path)
-
-
-@pytest.mark.parametrize("scheme", ["grpc", "http"])
-class TestServerFaults:
-    def test_a_dead_server(self, scheme, dead_port):
-        with pytest.raises(ServerError, match=r"cannot reach .* `lenet serve`"):
-            Client(f"{scheme}://127.0.0.1:{dead_port}")
-
-    def test_the_other_protocols_port(self, scheme, server):
-        with pytest.raises(ServerError, match="check the port"):
-            Client(f"{scheme}://127.0.0.1:{server.ports.http if scheme == 'grpc' else server.ports.grpc}", timeout=5)
-
-    def test_tls_is_never_dropped_for_a_plain_server(self, scheme, server):
-        with pytest.raises(ServerError):
-            Client(server.url(scheme).replace("://", "s://"), timeout=2)
-
-    @pytest.mark.parametrize("path", ["/nothing", "/lenet5/7"])
-    def test_an_unknown_model_or_version(self, scheme, server, path):
-        with pytest.raises(ModelError, match="is not served"):
-            Client(server.url(scheme) + path)
-
-    def test_a_frozen_server(self, scheme, server, batch):
-        with Client(server.url(scheme), timeout=2) as client:
-            os.kill(server.process.pid, signal.SIGSTOP)
-            try:
-                with pytest.raises(ServerError, match="did not answer within 2 s"):
-                    client.infer(batch)
-            finally:
-                os.kill(server.process.pid, signal.SIGCONT)
-            assert len(client.infer(batch)["distances"]) == len(batch)
-
-
-def test_each_version_comes_with_its_own_card(run, other_run, batch, expected, tmp_path):
-    shutil.copytree(shipped.REPOSITORY / "lenet5", tmp_path / "lenet5")
-    export_repository(other_run, tmp_path)
-    with (
-        serve(tmp_path, free_ports()) as both,
-        Client(both.url("grpc")) as new,
-        Client(both.url("http") + "/lenet5/1") as old,
-    ):
-        assert (old.card, new.card) == (run.card, other_run.card)
-        np.testing.assert_allclose(old.infer(batch)["distances"][:, 0], expected[:, 0], atol=1e-3)
-        np.testing.assert_allclose(new.infer(batch)["distances"][:, 0], expected[:, 1], atol=1e-3)
-
-
-def test_a_server_restarted_on_another_model_is_noticed(other_repository, batch):
-    ports = free_ports()
-    with serve(ports=ports) as first:
-        client = Client(first.url("grpc"))
-    with serve(other_repository, ports), client, pytest.raises(ModelError, match="another model"):
-        client.infer(batch)
 
 
 def test_urls():

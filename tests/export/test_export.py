@@ -53,7 +53,7 @@ def test_the_file_is_standard_onnx_and_self_contained(fresh, run, which):
 
 def test_the_committed_repository_is_what_export_writes(fresh):
     committed = shipped.REPOSITORY / "lenet5"
-    for name in ("config.pbtxt", "labels.txt"):
+    for name in ("config.pbtxt", "labels.txt", "../lenet5_image/config.pbtxt", "../lenet5_image/1/model.py"):
         assert (fresh / name).read_text() == (committed / name).read_text()
     new, old = (onnx.load(folder / "1" / "model.onnx").graph for folder in (fresh, committed))
     assert [node.op_type for node in new.node] == [node.op_type for node in old.node]
@@ -98,11 +98,13 @@ def test_a_later_export_adds_a_version_and_keeps_the_users_edits(fresh, run, oth
     model = shutil.copytree(fresh, tmp_path / "lenet5")
     config = model / "config.pbtxt"
     config.write_text(config.read_text().replace("count: 1", "count: 3"))
-    assert export_repository(other_run, tmp_path) == model / "2"
+    assert export_repository(other_run, tmp_path, switch=False) == model / "2"
+    assert list(config_of(model).version_policy.specific.versions) == [1]
     assert export_repository(other_run, tmp_path) == model / "2"
     assert (model / "1" / "model.onnx").read_bytes() == (fresh / "1" / "model.onnx").read_bytes()
     parsed = config_of(model)
     assert parsed.instance_group[0].count == 3
+    assert list(parsed.version_policy.specific.versions) == [1, 2]
     cards = [ModelCard.from_json(parsed.parameters[f"lenet.card.{n}"].string_value, "") for n in (1, 2)]
     assert cards == [run.card, other_run.card]
 

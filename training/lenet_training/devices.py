@@ -2,7 +2,7 @@
 
 import torch
 
-from lenet.backends import check_device
+from lenet.backends.base import check_device
 from lenet.errors import DeviceError
 
 

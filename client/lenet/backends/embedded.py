@@ -9,6 +9,7 @@ from pathlib import Path
 
 from lenet import card
 from lenet.arrays import Outputs, Pixels
+from lenet.backends.base import Deadline, Model, Settings
 from lenet.errors import DeviceError, ModelError, one_line
 from lenet.workers import cores
 
@@ -77,21 +78,21 @@ def read_model(path: Path) -> bytes:
 
 
 class EmbeddedBackend:
-    def __init__(self, path: Path, device: str) -> None:
-        self.target = str(path.absolute())
-        self._session = open_session(read_model(path), device, path, threads=1)
-        self.card = card.ModelCard.from_json(self._session.get_modelmeta().custom_metadata_map.get(card.KEY), path)
-        self.device = "cuda" if _CUDA in self._session.get_providers() else "cpu"
-        self.outputs: list[str] = [output.name for output in self._session.get_outputs()]
-        self.max_batch_size = _BATCH_SIZES[self.device]
+    def __init__(self, path: Path, settings: Settings) -> None:
+        self._session = open_session(read_model(path), settings.device, path, threads=1)
+        its_card = card.ModelCard.from_json(self._session.get_modelmeta().custom_metadata_map.get(card.KEY), path)
+        device = "cuda" if _CUDA in self._session.get_providers() else "cpu"
+        outputs = tuple(output.name for output in self._session.get_outputs())
+        self.model = Model(its_card, device, str(path.absolute()), "", outputs, _BATCH_SIZES[device])
         # The layers are too small to share among threads, so each core takes batches of its own.
-        self.in_flight = cores() if self.device == "cpu" else 2
+        self.in_flight = settings.threads or (cores() if device == "cpu" else 2)
 
-    def run(self, batch: Pixels) -> Outputs:
+    def run(self, batch: Pixels, deadline: Deadline, only: Model | None) -> tuple[Outputs, Model]:
         try:
-            return dict(zip(self.outputs, self._session.run(None, {card.INPUT: batch}), strict=True))
+            outputs = self._session.run(None, {card.INPUT: batch})
         except Exception as error:
-            raise ModelError(f"{self.target} failed on {self.device}: {one_line(error)}") from error
+            raise ModelError(f"{self.model.target} failed on {self.model.device}: {one_line(error)}") from error
+        return dict(zip(self.model.outputs, outputs, strict=True)), self.model
 
     def close(self) -> None:
         """The session's memory goes with this object."""

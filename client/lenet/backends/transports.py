@@ -1,122 +1,197 @@
 """Triton's two protocols behind the same three calls, with every failure turned into an error of ours."""
 
+import json
+import re
 import ssl
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Protocol
 
 from lenet.arrays import Outputs, Pixels
 from lenet.backends.address import Address
+from lenet.backends.base import Settings
 from lenet.card import INPUT
-from lenet.errors import ModelError, ServerError, one_line
+from lenet.errors import DeadlineError, InputError, LenetError, ModelError, RefusedError, UnavailableError, one_line
 
-_UNKNOWN_MODEL = ("unknown model", "is not at ready state", "has no available versions")
-_TIMED_OUT = "StatusCode.DEADLINE_EXCEEDED"
-_UNREACHABLE = "StatusCode.UNAVAILABLE"
+# gRPC's codes and HTTP's, from Triton or from a gateway before it. No status at all is a broken connection.
+_TIMED_OUT = {"DEADLINE_EXCEEDED", "408", "504"}
+_PASSING = {"", "UNAVAILABLE", "CANCELLED", "RESOURCE_EXHAUSTED", "ABORTED", "429", "502", "503"}
+_DENIED = {"UNAUTHENTICATED", "PERMISSION_DENIED", "401", "403"}
+_NOT_SERVED = re.compile("unknown model|is not at ready state|has no available versions")
+# Triton reports these with the status of a bad request or of a bug, though they pass.
+_PASSING_TOO = re.compile("Server not ready|Server is stopping|not healthy|RST_STREAM|Stream removed|Socket closed")
+_UNTRUSTED = re.compile(
+    "CERTIFICATE_VERIFY_FAILED|certificate verify failed|Peer name .* is not in peer certificate|Hostname"
+)
 
 
-@contextmanager
-def _translated(address: Address, timeout: float) -> Iterator[None]:
-    from tritonclient.utils import InferenceServerException
+class NotServedError(ModelError):
+    """The server is there, but not the model or its version."""
 
-    try:
-        yield
-    except Exception as error:  # over HTTP, errors of sockets, TLS and the parser all come through unwrapped
-        status = error.status() if isinstance(error, InferenceServerException) else _UNREACHABLE
-        cause = one_line(error).removeprefix(f"[{status}] ")[:200]
-        if status == _TIMED_OUT or isinstance(error, TimeoutError):
-            raise ServerError(f"{address} did not answer within {timeout:g} s; check the server's load") from error
-        if any(phrase in cause for phrase in _UNKNOWN_MODEL):
-            raise ModelError(f"{address} is not served ({cause}); check the name and version in the URL") from error
-        if status == _UNREACHABLE:
-            raise ServerError(
+
+class Transport(Protocol):
+    """An empty version is whichever the server takes by default."""
+
+    def versions(self, seconds: float) -> list[str]: ...
+    def config(self, version: str, seconds: float) -> dict[str, Any]: ...
+    def infer(self, version: str, batch: Pixels, seconds: float) -> tuple[Outputs, str]: ...
+    def close(self) -> None: ...
+
+
+def open_transport(address: Address, settings: Settings) -> Transport:
+    if settings.ca_file:
+        if not address.secure:
+            raise InputError(f"a CA file has no use with {address.scheme}://; for TLS, write {address.scheme}s://")
+        try:
+            ssl.create_default_context(cafile=settings.ca_file)
+        except OSError as error:
+            raise InputError(
+                f"cannot use the CA file {settings.ca_file} ({one_line(error)}); it must be PEM"
+            ) from error
+    return (_Grpc if address.scheme.startswith("grpc") else _Http)(address, settings)
+
+
+class _Protocol:
+    def __init__(self, address: Address, settings: Settings) -> None:
+        self._address = address
+        self._headers = {name.lower(): value for name, value in settings.headers.items()}
+
+    def _error(self, status: str, message: str, seconds: float) -> LenetError:
+        # A gateway may repeat the token in its answer, whole or without its "Bearer".
+        for secret in (word for value in self._headers.values() for word in (value, *value.split()[1:]) if word):
+            message = message.replace(secret, "***")
+        address, cause = self._address, " ".join(message.split())[:300]
+        if status in _TIMED_OUT:
+            return DeadlineError(f"{address} did not answer within {seconds:.2g} s; check that it is not overloaded")
+        if _NOT_SERVED.search(cause):
+            return NotServedError(f"{address} is not served ({cause}); check the name and version in the URL")
+        if _UNTRUSTED.search(cause):
+            return RefusedError(f"{address} has a certificate that is not trusted ({cause}); give its CA file")
+        if "queue size" in cause:
+            return UnavailableError(f"{address} has a full queue; send less at once, or add replicas")
+        if status in _PASSING or _PASSING_TOO.search(cause):
+            return UnavailableError(
                 f"cannot reach {address} ({cause}); start it with `docker compose up` or `lenet serve`, "
                 "and check the port: by default gRPC is 8001 and HTTP 8000"
-            ) from error
-        raise ServerError(f"{address} refused the request: {cause}") from error
+            )
+        advice = "; check the token in your headers" if status in _DENIED else ""
+        return RefusedError(f"{address} refused the request ({status}: {cause}){advice}")
 
 
-class GrpcTransport:
-    def __init__(self, address: Address, timeout: float) -> None:
+class _Grpc(_Protocol):
+    def __init__(self, address: Address, settings: Settings) -> None:
+        super().__init__(address, settings)
         import tritonclient.grpc
 
-        self._api, self._address, self._timeout = tritonclient.grpc, address, timeout
-        # These replace tritonclient's defaults, so the size limits are lifted again. Without the last, a channel
-        # notices seconds late that its server is back.
+        self._api = tritonclient.grpc
+        # These replace tritonclient's defaults, so the size limits are lifted again. Without the others, a channel
+        # notices seconds late that its server is back, and a new one inherits an old one's failure.
         options = [
             ("grpc.max_send_message_length", -1),
             ("grpc.max_receive_message_length", -1),
+            ("grpc.initial_reconnect_backoff_ms", 100),
             ("grpc.max_reconnect_backoff_ms", 500),
+            ("grpc.use_local_subchannel_pool", 1),
         ]
-        self._client = self._api.InferenceServerClient(address.endpoint, ssl=address.secure, channel_args=options)
+        self._client = self._api.InferenceServerClient(
+            address.endpoint, ssl=address.secure, root_certificates=settings.ca_file, channel_args=options
+        )
 
-    def versions(self) -> list[str]:
-        with _translated(self._address, self._timeout):
-            return list(self._client.get_model_metadata(self._address.name, client_timeout=self._timeout).versions)
+    @contextmanager
+    def _call(self, seconds: float) -> Iterator[dict[str, Any]]:
+        try:
+            yield {"headers": self._headers, "client_timeout": seconds}
+        except self._api.InferenceServerException as error:
+            raise self._error(str(error.status()).removeprefix("StatusCode."), str(error.message()), seconds) from None
+        except ValueError as error:  # the channel was closed by another thread
+            raise self._error("", str(error), seconds) from None
 
-    def config(self, version: str) -> dict[str, Any]:
-        with _translated(self._address, self._timeout):
-            reply = self._client.get_model_config(
-                self._address.name, version, as_json=True, client_timeout=self._timeout
-            )
-            return dict(reply["config"])
+    def versions(self, seconds: float) -> list[str]:
+        with self._call(seconds) as options:
+            return list(self._client.get_model_metadata(self._address.name, **options).versions)
 
-    def infer(self, version: str, batch: Pixels, outputs: list[str]) -> Outputs:
-        with _translated(self._address, self._timeout):
-            reply = self._client.infer(
-                self._address.name, _inputs(self._api, batch), version, client_timeout=self._timeout
-            )
-            return {name: reply.as_numpy(name) for name in outputs}
+    def config(self, version: str, seconds: float) -> dict[str, Any]:
+        with self._call(seconds) as options:
+            config = self._client.get_model_config(self._address.name, version, **options).config
+        # As HTTP gives it, but only the parts in use: converting all of it takes longer than the call.
+        return {
+            "max_batch_size": config.max_batch_size,
+            "output": [{"name": output.name} for output in config.output],
+            "instance_group": [{"kind": group.Kind.Name(group.kind)} for group in config.instance_group],
+            "parameters": {key: {"string_value": value.string_value} for key, value in config.parameters.items()},
+        }
+
+    def infer(self, version: str, batch: Pixels, seconds: float) -> tuple[Outputs, str]:
+        with self._call(seconds) as options:
+            reply = self._client.infer(self._address.name, _inputs(self._api, batch), version, **options)
+        header = reply.get_response()
+        return {output.name: reply.as_numpy(output.name) for output in header.outputs}, header.model_version
 
     def close(self) -> None:
         self._client.close()
 
 
-class HttpTransport:
-    def __init__(self, address: Address, timeout: float) -> None:
+class _Http(_Protocol):
+    """tritonclient makes and reads the bodies. Its own connections run on gevent, and threads cannot share them."""
+
+    def __init__(self, address: Address, settings: Settings) -> None:
+        super().__init__(address, settings)
         import tritonclient.http
+        import urllib3
 
-        self._api, self._address, self._timeout = tritonclient.http, address, timeout
-        self._local = threading.local()
+        self._api, self._urllib3 = tritonclient.http, urllib3
+        tls: dict[str, Any] = {"ca_certs": settings.ca_file} if address.secure else {}
+        self._pool = urllib3.connection_from_url(f"{address.scheme}://{address.endpoint}", maxsize=64, **tls)
 
-    @property
-    def _client(self) -> Any:
-        """tritonclient's HTTP connections belong to the thread that opened them, so each thread has its own."""
-        if not hasattr(self._local, "client"):
-            self._local.client = self._api.InferenceServerClient(
-                self._address.endpoint,
-                ssl=self._address.secure,
-                ssl_context_factory=_verifying_context if self._address.secure else None,
-                connection_timeout=self._timeout,
-                network_timeout=self._timeout,
+    @contextmanager
+    def _call(
+        self, version: str, action: str, seconds: float, body: bytes | None = None, **headers: str
+    ) -> Iterator[Any]:
+        path = f"/v2/models/{self._address.name}{f'/versions/{version}' if version else ''}{action}"
+        errors = self._urllib3.exceptions
+        try:
+            # With no retries there are no redirects either, which would take the token elsewhere.
+            reply = self._pool.urlopen(
+                "POST" if body else "GET",
+                path,
+                body,
+                self._headers | headers,
+                retries=False,
+                redirect=False,
+                timeout=self._urllib3.Timeout(total=seconds),
             )
-        return self._local.client
+        except (errors.HTTPError, OSError) as error:
+            timed_out = isinstance(error, errors.TimeoutError) and not isinstance(error, errors.NewConnectionError)
+            cause = re.sub(r"^(<.*?>|\w+\(host=.*?\)): ", "", str(error))
+            raise self._error("408" if timed_out else "", cause, seconds) from None
+        if reply.status != 200:
+            raise self._error(
+                str(reply.status), re.sub(r"<[^>]*>", " ", reply.data[:4096].decode(errors="replace")), seconds
+            )
+        try:
+            yield reply
+        except (ValueError, KeyError, TypeError, self._api.InferenceServerException):
+            raise RefusedError(f"{self._address} does not answer as Triton does; check the port") from None
 
-    def versions(self) -> list[str]:
-        with _translated(self._address, self._timeout):
-            return list(self._client.get_model_metadata(self._address.name)["versions"])
+    def versions(self, seconds: float) -> list[str]:
+        with self._call("", "", seconds) as reply:
+            return list(json.loads(reply.data)["versions"])
 
-    def config(self, version: str) -> dict[str, Any]:
-        with _translated(self._address, self._timeout):
-            return dict(self._client.get_model_config(self._address.name, version))
+    def config(self, version: str, seconds: float) -> dict[str, Any]:
+        with self._call(version, "/config", seconds) as reply:
+            config = json.loads(reply.data)
+            return {key: config[key] for key in ("max_batch_size", "output", "instance_group", "parameters")}
 
-    def infer(self, version: str, batch: Pixels, outputs: list[str]) -> Outputs:
-        with _translated(self._address, self._timeout):
-            reply = self._client.infer(self._address.name, _inputs(self._api, batch), version)
-            return {name: reply.as_numpy(name) for name in outputs}
+    def infer(self, version: str, batch: Pixels, seconds: float) -> tuple[Outputs, str]:
+        client, length = self._api.InferenceServerClient, "Inference-Header-Content-Length"
+        body, json_size = client.generate_request_body(_inputs(self._api, batch))
+        with self._call(version, "/infer", seconds, body, **{length: str(json_size)}) as reply:
+            result = client.parse_response_body(reply.data, header_length=reply.headers.get(length))
+            header = result.get_response()
+            return {out["name"]: result.as_numpy(out["name"]) for out in header["outputs"]}, header["model_version"]
 
     def close(self) -> None:
-        if hasattr(self._local, "client"):
-            self._local.client.close()
-
-
-def _verifying_context(**_: object) -> ssl.SSLContext:
-    """The system's authorities, in a context whose sockets cooperate with gevent."""
-    import gevent.ssl
-
-    context: ssl.SSLContext = gevent.ssl.create_default_context()
-    return context
+        self._pool.close()
 
 
 def _inputs(api: Any, batch: Pixels) -> list[Any]:

@@ -42,6 +42,7 @@ def score(
     Workers are started afresh, so a script that calls this needs `if __name__ == "__main__":`.
     """
     _check_targets(dataset, [(out, tuple(results.WRITERS)), (summary, (".json",)), (html, (".html", ".htm"))])
+    client = client.pinned()  # a server may switch its model, but a job never does
     setting = {
         "source": dataset.identity(),
         "way of reading": [dataset.labels_from is not None, dataset.transposed],

@@ -9,7 +9,7 @@ import os
 import pickle
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -20,6 +20,7 @@ import pyarrow as pa
 
 from lenet import shipped
 from lenet.backends.address import is_url
+from lenet.backends.base import Settings
 from lenet.client import Client
 from lenet.datasets import Chunk, Dataset
 from lenet.errors import DatasetError, LenetError, ModelError, one_line
@@ -33,7 +34,7 @@ _CHUNKS_PER_CPU, _MOST_CHUNKS = 16, 512
 @dataclass(frozen=True)
 class _Task:
     model: str | None
-    device: str
+    settings: Settings = field(hash=False)
     min_confidence: float
     fingerprint: str
     folder: Path | None
@@ -47,7 +48,7 @@ class _Task:
             if self.folder and not self.folder.is_dir():
                 raise DatasetError(f"a Ray worker cannot see {self.folder}; mount it at that path on every node")
             client = _client(self)
-            return rows_of(chunk, client.answer(prepare(chunk.images)), client.card.labels), client.device
+            return rows_of(chunk, client.answer(prepare(chunk.images))), client.device
         except LenetError as error:
             return type(error)(str(error))
 
@@ -55,7 +56,7 @@ class _Task:
 @lru_cache(maxsize=1)
 def _client(task: _Task) -> Client:
     """One for each worker process."""
-    client = Client(task.model, device=task.device, min_confidence=task.min_confidence)
+    client = Client(task.model, min_confidence=task.min_confidence, **asdict(task.settings)).pinned()
     if client.card.fingerprint != task.fingerprint:
         raise ModelError(f"a Ray worker has model {client.card.fingerprint}, not {task.fingerprint}; use one on all")
     return client
@@ -93,11 +94,11 @@ def _connected() -> Iterator[Any]:
 
 def on_ray(client: Client, dataset: Dataset, done: int) -> Generator[tuple[pa.RecordBatch, str], None, None]:
     # Each node has the shipped model in its own installation.
-    model = None if Path(client.target) == shipped.MODEL else client.target
-    remote = is_url(client.target)
+    model = None if Path(client.model.target) == shipped.MODEL else client.model.target
+    settings = replace(client.settings, device=client.device if not is_url(client.model.target) else "auto", threads=1)
     folder = dataset.source.absolute() if dataset.source.is_dir() else None
-    task = _Task(model, "auto" if remote else client.device, client.min_confidence, client.card.fingerprint, folder)
-    share = {"num_gpus": 0.25} if task.device == "cuda" else {}
+    task = _Task(model, settings, client.min_confidence, client.card.fingerprint, folder)
+    share = {"num_gpus": 0.25} if settings.device == "cuda" else {}
 
     with _connected() as ray:
         chunks = dataset.chunks_after(done)

@@ -1,7 +1,7 @@
 """The rows of a result, and the three kinds of file that hold them."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -20,16 +20,16 @@ _NUMBER = r"^[\d\s.,:/%eE+-]+$"
 _NEEDS_QUOTES = r'[",;\t\r\n]'  # where the list separator is a semicolon, spreadsheets split at that
 
 
-def rows_of(chunk: Chunk, answers: Answers, labels: Sequence[str]) -> pa.RecordBatch:
+def rows_of(chunk: Chunk, answers: Answers) -> pa.RecordBatch:
     """The fields of `Prediction`, and `truth` where the dataset has labels."""
-    names = pa.array([*labels, ""])
+    names = pa.array([*answers.labels, ""])
     errors = [""] * len(chunk)
     for row, error in answers.errors.items():
         errors[row] = error.encode(errors="backslashreplace").decode()
     columns = {
         "id": pa.array(chunk.ids, pa.string()),
         "status": pa.array([status.value for status in STATUSES]).take(answers.statuses),
-        "label": names.take(np.where(answers.accepted, answers.classes, len(labels))),
+        "label": names.take(np.where(answers.accepted, answers.classes, len(answers.labels))),
         "guess": names.take(answers.classes),
         "confidence": pa.array(answers.confidences),
         "error": pa.array(errors, pa.string()),

@@ -77,10 +77,10 @@ def test_after_kill_9_no_row_is_missing_or_doubled(pile, whole_result, tmp_path)
 
 def test_after_a_lost_server(pile, whole_result, tmp_path):
     out, ports = tmp_path / "out.csv", free_ports()
-    with serve(ports=ports) as server, under_way(out, pile, "--model", server.url("grpc")) as process:
+    with serve(ports=ports) as server, under_way(out, pile, "--model", server.url("grpc"), "--timeout", 2) as process:
         server.process.kill()
         assert process.wait(90) == 1
-        assert process.stderr.read().splitlines()[-1].startswith("error: cannot reach")
+        assert process.stderr.read().splitlines()[-1].startswith("error: gave up after 2 s: cannot reach")
     assert not out.exists()
     with serve(ports=ports) as server:
         assert "going on after" in lenet("score", pile, "--out", out, "--model", server.url("grpc")).stderr

@@ -1,0 +1,101 @@
+"""Through the Triton of `lenet serve`: bulk speed against in process, latency under load, and memory over time."""
+
+import argparse
+import os
+import shutil
+import socket
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+
+from benchmarks.memory import megabytes
+from benchmarks.timing import in_turn, ratio
+from lenet import Client, shipped
+from lenet.arrays import Pixels
+from lenet.datasets import open_dataset
+from lenet.preparing import prepare
+from lenet.workers import cores
+from lenet_serving.server import HOST, Ports, serve
+
+SCHEMES = ("grpc", "http")
+BULK = 50_000
+
+
+def any_ports() -> Ports:
+    with ExitStack() as held:
+        return Ports(*(held.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for _ in range(3)))
+
+
+def bulk(digits: Pixels) -> None:
+    images = np.resize(digits, (BULK, *digits.shape[1:]))
+    print("| inference threads | protocol | in process, images/s | Triton, images/s | ratio (quartiles) |")
+    print("| ---: | --- | ---: | ---: | ---: |")
+    for threads in sorted({1, cores()}):
+        with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+            model = shutil.copytree(shipped.REPOSITORY / shipped.MODEL_NAME, Path(folder, shipped.MODEL_NAME))
+            with (model / "config.pbtxt").open("a") as config:
+                print(
+                    f'parameters {{ key: "intra_op_thread_count" value {{ string_value: "{threads}" }} }}', file=config
+                )
+            server = stack.enter_context(serve(Path(folder), any_ports()))
+            clients = {"here": Client(device="cpu", threads=threads)} | {s: Client(server.url(s)) for s in SCHEMES}
+            seconds = in_turn({name: partial(stack.enter_context(c).infer, images) for name, c in clients.items()}, 9)
+        for scheme in SCHEMES:
+            rates = " | ".join(f"{BULK / median(seconds[name]):,.0f}" for name in ("here", scheme))
+            print(f"| {threads} | {scheme} | {rates} | {ratio(seconds['here'], seconds[scheme])} |", flush=True)
+
+
+def call_for(seconds: float, client: Client, batch: Pixels) -> list[float]:
+    """How long each call took."""
+    times, end = [], time.perf_counter() + seconds
+    while (started := time.perf_counter()) < end:
+        client.infer(batch)
+        times.append(time.perf_counter() - started)
+    return times
+
+
+def latency(digits: Pixels, seconds: float = 4) -> None:
+    print("| protocol | callers | images/s | p50, ms | p99, ms |\n| --- | ---: | ---: | ---: | ---: |")
+    with serve(ports=any_ports()) as server:
+        for scheme in SCHEMES:
+            for callers in (1, 8, 64):
+                with Client(server.url(scheme)) as client, ThreadPoolExecutor(callers) as pool:
+                    jobs = [pool.submit(call_for, seconds, client, digits[n : n + 1]) for n in range(callers)]
+                    times = np.concatenate([job.result() for job in jobs])
+                p50, p99 = 1000 * np.quantile(times, (0.5, 0.99))
+                print(f"| {scheme} | {callers} | {len(times) / seconds:,.0f} | {p50:.1f} | {p99:.1f} |", flush=True)
+
+
+def soak(digits: Pixels, minutes: int) -> None:
+    """Eight callers, on both protocols, with batches of 1 to 2,000 images."""
+    print("| minute | calls so far | client, MB | server, MB |\n| ---: | ---: | ---: | ---: |")
+    batches, calls = [np.resize(digits, (size, *digits.shape[1:])) for size in (1, 7, 200, 2000)], 0
+    with serve(ports=any_ports()) as server, ExitStack() as stack, ThreadPoolExecutor(8) as pool:
+        clients = [stack.enter_context(Client(server.url(scheme))) for scheme in SCHEMES]
+        for minute in range(1, minutes + 1):
+            jobs = [pool.submit(call_for, 60, client, batch) for client in clients for batch in batches]
+            calls += sum(len(job.result()) for job in jobs)
+            theirs = megabytes(server.process.pid)
+            print(f"| {minute} | {calls:,} | {megabytes(os.getpid()) - theirs:.0f} | {theirs:.0f} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--soak", type=int, metavar="MINUTES", help="measure memory for that long, and nothing else")
+    minutes = parser.parse_args().soak
+    digits = prepare(next(open_dataset(shipped.MNIST_SAMPLE).chunks()).images).pixels
+    if minutes:
+        soak(digits, minutes)
+    else:
+        bulk(digits)
+        latency(digits)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,104 @@
+"""`Client` for asyncio programs."""
+
+import os
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import islice
+from typing import Any, Self, TypeVar
+
+from lenet.arrays import Outputs, Pixels
+from lenet.card import ModelCard
+from lenet.client import WINDOW, Client, check_is_many
+from lenet.errors import LenetError
+from lenet.images import ImageLike
+from lenet.prediction import Prediction
+
+Result = TypeVar("Result")
+
+_MOST_CALLS = 128  # at once; further ones wait their turn
+
+
+class AsyncClient:
+    """Takes the arguments of `Client`, and connects on entering `async with` or at the first call.
+
+    Normalising an image is work for a CPU, which would hold up the event loop. So each call runs the one `Client`
+    in a thread. A cancelled call returns at once, and its thread at the call's deadline or on `aclose`.
+    """
+
+    def __init__(self, model: str | os.PathLike[str] | None = None, **options: Any) -> None:
+        self._threads = ThreadPoolExecutor(_MOST_CALLS)
+        self._opening = partial(Client, model, **options)
+        self._client: Client | None = None
+        self._closed = False
+
+    async def _in_thread(self, call: Callable[[], Result]) -> Result:
+        import asyncio  # slow to import, and a program that gets here has it already
+
+        if self._closed:
+            raise LenetError("this AsyncClient is closed; make a new one")
+        return await asyncio.wrap_future(self._threads.submit(call))
+
+    async def _connected(self) -> Client:
+        if self._client is None:
+            opened = await self._in_thread(self._opening)
+            if self._client is None:
+                self._client = opened
+            else:  # another call was quicker
+                opened.close()
+        return self._client
+
+    def _open_client(self) -> Client:
+        if self._client is None:
+            raise LenetError("this AsyncClient has not connected yet; use it in `async with`")
+        return self._client
+
+    @property
+    def card(self) -> ModelCard:
+        return self._open_client().card
+
+    @property
+    def device(self) -> str:
+        return self._open_client().device
+
+    async def predict(self, image: ImageLike) -> Prediction:
+        return await self._in_thread(partial((await self._connected()).predict, image))
+
+    async def infer(self, batch: Pixels) -> Outputs:
+        return await self._in_thread(partial((await self._connected()).infer, batch))
+
+    async def predict_many(self, images: Iterable[ImageLike] | AsyncIterable[ImageLike]) -> AsyncIterator[Prediction]:
+        import asyncio
+
+        check_is_many(images)
+        loop = asyncio.get_running_loop()
+
+        def pulled(source: AsyncIterator[ImageLike]) -> Iterable[ImageLike]:
+            """The images of an asynchronous source, for the thread."""
+
+            async def one() -> list[ImageLike]:
+                async for image in source:
+                    return [image]
+                return []
+
+            while found := asyncio.run_coroutine_threadsafe(one(), loop).result():
+                yield found[0]
+
+        client = await self._connected()
+        rows = client.predict_many(pulled(aiter(images)) if isinstance(images, AsyncIterable) else images)
+        while window := await self._in_thread(lambda: list(islice(rows, WINDOW))):
+            for prediction in window:
+                yield prediction
+
+    async def aclose(self) -> None:
+        self._closed = True
+        if self._client:
+            self._client.close()
+        self._threads.shutdown(wait=False, cancel_futures=True)
+
+    async def __aenter__(self) -> Self:
+        await self._connected()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()

@@ -1,0 +1,202 @@
+"""What a caller sees when the real Triton misbehaves."""
+
+import itertools
+import os
+import shutil
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+import tritonclient.grpc
+
+from lenet import Client, DeadlineError, LenetError, ModelError, ServerError, UnavailableError, shipped
+from lenet.preparing import prepare
+from lenet_export.repository import export_repository
+from lenet_serving.server import serve
+from lenet_serving.switch import switch
+from tests.support import assert_one_line_error, free_ports, lenet, wait_until
+
+SCHEMES = ["grpc", "http"]
+
+
+@contextmanager
+def frozen(server):
+    os.kill(server.process.pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(server.process.pid, signal.SIGCONT)
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+class TestOneFault:
+    def test_a_wrong_address_is_not_retried(self, scheme, dead_port):
+        with pytest.raises(UnavailableError, match=r"^cannot reach .* `lenet serve`"):
+            Client(f"{scheme}://127.0.0.1:{dead_port}", timeout=3600)
+
+    def test_the_other_protocols_port(self, scheme, server):
+        with pytest.raises(ServerError, match="check the port"):
+            Client(f"{scheme}://127.0.0.1:{server.ports.http if scheme == 'grpc' else server.ports.grpc}")
+
+    def test_tls_is_never_dropped_for_a_plain_server(self, scheme, server):
+        with pytest.raises(ServerError):
+            Client(server.url(scheme).replace("://", "s://"), timeout=1)
+
+    @pytest.mark.parametrize("path", ["/nothing", "/lenet5/7"])
+    def test_an_unknown_model_or_version(self, scheme, server, path):
+        with pytest.raises(ModelError, match="is not served"):
+            Client(server.url(scheme) + path)
+
+    def test_a_frozen_server_gives_one_error_at_the_deadline(self, scheme, server, batch):
+        with Client(server.url(scheme), timeout=1) as client:
+            with frozen(server), pytest.raises(DeadlineError, match=r"gave up after 1 s: .* did not answer"):
+                client.infer(np.tile(batch, (20, 1, 1, 1)))
+            assert len(client.infer(batch)["distances"]) == len(batch)
+
+
+def test_100_000_images_through_every_fault_each_get_one_right_answer(second_version, sample, batch, tmp_path, caplog):
+    caplog.set_level("DEBUG", "lenet")
+    repository, ports = shutil.copytree(second_version, tmp_path / "repository"), free_ports()
+    config = repository / "lenet5" / "config.pbtxt"
+    config.write_text(config.read_text().replace("max_queue_size: 1024", "max_queue_size: 1"))
+    right = [list(Client(repository / "lenet5" / n / "model.onnx").predict_many(sample[0])) for n in "12"]
+    share, each = 25_000, 500
+    allowed = threading.Semaphore(0)
+    rows = [[] for _ in range(4)]
+
+    def caller(client, answers):
+        def images():
+            for _ in range(share // each):
+                allowed.acquire()
+                yield from sample[0]
+
+        answers.extend(client.predict_many(images()))
+
+    def send(lots):
+        """Let that many times 500 images go, and return a test of whether they have mostly been answered."""
+        goal = sum(map(len, rows)) + lots * each // 2
+        allowed.release(lots)
+        return lambda: sum(map(len, rows)) >= goal or any(job.done() and job.result() for job in jobs)
+
+    with ThreadPoolExecutor(12) as pool:
+        try:
+            with serve(repository, ports) as server:
+                clients = [Client(server.url(scheme)) for scheme in SCHEMES]
+                jobs = [pool.submit(caller, clients[n % 2], rows[n]) for n in range(4)]
+                wait_until(send(20))
+                answered = send(30)
+                server.process.kill()
+            with serve(repository, ports) as server:
+                wait_until(answered)
+                with frozen(server):
+                    answered = send(20)
+                    time.sleep(2)
+                wait_until(answered)
+
+                answered = send(20)
+                crowd = [pool.submit(clients[n % 2].infer, np.tile(batch, (8, 1, 1, 1))) for n in range(8)]
+                assert all(len(job.result()["distances"]) == 4000 for job in crowd)
+                assert "has a full queue" in caplog.text
+                wait_until(answered)
+
+                for version in (2, 1):
+                    fingerprint = switch(repository, "lenet5", version)
+                    send(15)
+                    for client in clients:
+                        wait_until(lambda c=client, f=fingerprint: c.infer(batch[:1]) and c.card.fingerprint == f)
+                    wait_until(send(20))
+                send(10)
+            with serve(repository, ports):  # the last stop was an orderly one
+                allowed.release(200)
+                for job in jobs:
+                    job.result(120)
+        finally:
+            for client in clients:
+                client.close()
+            allowed.release(200)
+
+    by_version = [0, 0]
+    for answers in rows:
+        assert [row.id for row in answers] == list(map(str, range(share)))
+        for row, *options in zip(answers, *map(itertools.cycle, right)):  # noqa: B905
+            fits = [
+                (row.status, row.guess) == (o.status, o.guess) and abs(row.confidence - o.confidence) < 1e-4
+                for o in options
+            ]
+            assert any(fits), (row, options)
+            by_version[fits.index(True)] += 1
+    assert min(by_version) > 2000
+
+
+def test_a_switch_fails_no_plain_request_and_a_pinned_client_keeps_its_model(run, other_run, batch, expected, tmp_path):
+    repository, stop = shutil.copytree(shipped.REPOSITORY, tmp_path / "repository"), threading.Event()
+
+    def without_retries(port):
+        tensor = tritonclient.grpc.InferInput("image", [4, 1, 32, 32], "UINT8")
+        tensor.set_data_from_numpy(batch[:4])
+        with tritonclient.grpc.InferenceServerClient(f"127.0.0.1:{port}") as plain:
+            requests = itertools.takewhile(lambda _: not stop.wait(0.002), range(100_000))
+            versions = (plain.infer("lenet5", [tensor]).get_response().model_version for _ in requests)
+            return [version for version, _ in itertools.groupby(versions)]
+
+    def zeros_column(client):
+        distances = client.infer(np.tile(batch, (5, 1, 1, 1)))["distances"]
+        (column,) = (n for n in (0, 1) if np.allclose(distances[:, n], np.tile(expected[:, 0], 5), atol=1e-3))
+        return column
+
+    with serve(repository, free_ports()) as server, Client(server.url("grpc")) as client, ThreadPoolExecutor() as pool:
+        plain, first = pool.submit(without_retries, server.ports.grpc), client.pinned()
+        try:
+            export_repository(other_run, repository)
+            wait_until(lambda: zeros_column(client) == 1)
+            second = client.pinned()
+            assert (client.card, first.card, zeros_column(first)) == (other_run.card, run.card, 0)
+            assert lenet("switch", 1, "--repository", repository).returncode == 0
+            wait_until(lambda: zeros_column(client) == 0)
+            with pytest.raises(ModelError, match="is not served"):
+                second.infer(batch)
+        finally:
+            stop.set()
+        assert plain.result() == ["1", "2", "1"]
+        assert "failed" not in server.log.read_text().partition("Started HTTPService")[2].replace(
+            "failed to allocate pinned", ""
+        )
+
+
+def test_a_server_restarted_on_another_model_never_mixes_their_cards(other_repository, other_run, sample):
+    ports = free_ports()
+    with serve(ports=ports) as first:
+        client = Client(first.url("grpc"))
+        pinned = client.pinned()
+    with serve(other_repository, ports), client:
+        client.answer(prepare(sample[0]))
+        assert client.card == other_run.card
+        with pytest.raises(ModelError, match="is now model"):
+            pinned.predict(sample[0][0])
+
+
+def test_closing_ends_a_call_that_is_retrying(batch):
+    with serve(ports=free_ports()) as server:
+        client = Client(server.url("http"), timeout=3600)
+        server.process.kill()
+    with ThreadPoolExecutor() as pool:
+        call = pool.submit(client.infer, batch)
+        time.sleep(0.3)
+        assert not call.done()
+        client.close()
+        with pytest.raises(LenetError, match="closed"):
+            call.result(60)
+
+
+def test_switch_refuses_a_missing_or_damaged_version(second_version, tmp_path):
+    repository = shutil.copytree(second_version, tmp_path / "repository")
+    (repository / "lenet5" / "2" / "model.onnx").write_bytes(b"junk")
+    assert_one_line_error(lenet("switch", 2, "--repository", repository), "not a usable ONNX model")
+    assert_one_line_error(lenet("switch", 3, "--repository", repository), "no version 3, only 1, 2")
+    assert (repository / "lenet5" / "config.pbtxt").read_text() == (
+        second_version / "lenet5" / "config.pbtxt"
+    ).read_text()

@@ -1,0 +1,104 @@
+import io
+import json
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pillow_heif
+import pytest
+import tritonclient.grpc
+import urllib3
+from PIL import Image
+from tritonclient.utils import InferenceServerException
+
+from lenet import Client
+from lenet_serving import install
+from lenet_serving.server import serve
+from lenet_serving.switch import switch
+from tests.scenes import SCENES, ink_of
+from tests.support import ROOT, free_ports, png, required
+
+TEXTS = ("label", "guess", "status", "error")
+
+
+@pytest.fixture
+def plain(server):
+    with tritonclient.grpc.InferenceServerClient(f"127.0.0.1:{server.ports.grpc}") as opened:
+        yield opened
+
+
+def ask(plain, files):
+    tensor = tritonclient.grpc.InferInput("file", [len(files), 1], "BYTES")
+    tensor.set_data_from_numpy(np.array(files, object)[:, None])
+    reply = plain.infer("lenet5_image", [tensor])
+    texts = zip(*([value.decode() for value in reply.as_numpy(name)[:, 0]] for name in TEXTS), strict=True)
+    return list(texts), reply.as_numpy("confidence")[:, 0]
+
+
+def assert_as_the_client(plain, client, files):
+    texts, confidences = ask(plain, files)
+    rows = list(client.predict_many(files))
+    assert texts == [tuple(getattr(row, name) for name in TEXTS) for row in rows]
+    np.testing.assert_allclose(confidences, [row.confidence for row in rows], atol=1e-4)
+    return rows
+
+
+def test_gives_the_clients_answers_and_a_bad_image_costs_only_its_row(plain, client, sample):
+    rng, heic = np.random.default_rng(0), io.BytesIO()
+    pillow_heif.from_pillow(Image.fromarray(~sample[0][0]).resize((90, 90)).convert("RGB")).save(heic)
+    files = [png(scene(ink_of(digit, 45), rng)) for digit in sample[0][:12] for scene in SCENES.values()]
+    files[3:3] = [b"junk", b"", files[0][:300], png(np.zeros((40, 40), "u1")), heic.getvalue()]
+    rows = assert_as_the_client(plain, client, files)
+    assert [row.status for row in rows[3:8]] == ["error", "error", "error", "blank", "ok"]
+
+
+def test_triton_gets_the_libraries_that_the_client_was_tested_with():
+    pins = (ROOT / "constraints.txt").read_text().lower().replace("_", "-").replace("-gpu==", "==").splitlines()
+    assert set(install.REQUIREMENTS) - set(pins) == {"numpy==1.26.4"}
+
+
+def test_and_on_real_files(plain, client, shared):
+    assert_as_the_client(plain, client, [path.read_bytes() for path in sorted(shared.glob("*digits/*/*/*"))[::20]])
+
+
+def test_the_curl_call_in_the_docs(server, sample, tmp_path):
+    required("curl")
+    (command,) = re.findall(r"```sh\n([^`]*lenet5_image/infer[^`]*)```", (ROOT / "docs" / "serving.md").read_text())
+    (tmp_path / "seven.png").write_bytes(png(~np.kron(sample[0][0], np.ones((9, 9), "u1"))))
+    command = command.replace("127.0.0.1:8000", f"127.0.0.1:{server.ports.http}")
+    done = subprocess.run(["sh", "-c", command], cwd=tmp_path, capture_output=True, check=True, timeout=60)
+    outputs = {output["name"]: output["data"] for output in json.loads(done.stdout)["outputs"]}
+    assert (outputs["label"], outputs["status"], outputs["error"]) == (["7"], ["ok"], [""])
+
+
+def test_an_oversized_request_is_refused(plain, sample):
+    huge = io.BytesIO()
+    Image.new("1", (15_000, 15_000)).save(huge, "PNG")
+    for files, cause in [
+        ([b"x"] * 257, "batch-size"),
+        ([bytes(33 << 20)] * 2, "64 MiB"),
+        ([huge.getvalue()] * 5, "pixels"),
+    ]:
+        with pytest.raises(InferenceServerException, match=f"INVALID_ARGUMENT.*{cause}"):
+            ask(plain, files)
+    assert ask(plain, [png(sample[0][0])])[0][0][0] == "7"
+
+
+def test_follows_a_switch(second_version, sample, tmp_path):
+    repository, files = shutil.copytree(second_version, tmp_path / "repository"), list(map(png, sample[0][:20]))
+    with (
+        serve(repository, free_ports()) as server,
+        tritonclient.grpc.InferenceServerClient(f"127.0.0.1:{server.ports.grpc}") as plain,
+    ):
+        for version in (1, 2, 1):
+            switch(repository, "lenet5", version)
+            assert_as_the_client(plain, Client(repository / "lenet5" / str(version) / "model.onnx"), files)
+
+
+def test_model_control_and_log_settings_are_closed(server, plain):
+    for call in (lambda: plain.unload_model("lenet5"), lambda: plain.update_log_settings({"log_verbose_level": 1})):
+        with pytest.raises(InferenceServerException, match="restricted"):
+            call()
+    for path in ("repository/models/lenet5/unload", "logging", "trace/setting", "systemsharedmemory/region/a/register"):
+        assert urllib3.request("POST", f"{server.url('http')}/v2/{path}", json={}).status == 403
