@@ -127,6 +127,15 @@ def on_ruled_paper(ink, rng):
 
 
 @scene
+def small_on_a_notebook_page(ink, rng):
+    cover = placed(ink, 600, 800, rng)
+    rules = np.zeros_like(cover)
+    rules[17::55] = rules[18::55] = 0.25
+    rules[:, 80:82] += 0.35
+    return shot(np.maximum(cover, turned(rules, rng.uniform(-2, 2))), rng, light=190 + 25 * slope(cover.shape, rng))
+
+
+@scene
 def on_a_desk(ink, rng):
     sheet = shot(page(ink), rng)
     return turned(np.pad(sheet, len(sheet) // 3, constant_values=rng.integers(20, 120)), rng.uniform(-10, 10))

@@ -17,6 +17,7 @@ from lenet.arrays import Pixels
 from lenet.errors import InputError, one_line
 
 MAX_PIXELS = 250_000_000  # a 200-megapixel phone takes 199,756,800
+MAX_SIDE = 65_535  # as in JPEG
 # A larger picture is shrunk by a whole factor as it is read. No character needs more.
 _KEPT_PIXELS = 13_000_000
 # Pillow knows more, but some of its readers start other programs.
@@ -69,8 +70,10 @@ def _translated(name: str) -> Iterator[None]:
         raise _too_large(name) from error
     except UnidentifiedImageError as error:
         kinds = "PNG, JPEG, HEIC, TIFF, WebP, BMP or GIF"
-        raise InputError(f"{name} is not a picture that can be read; save it as {kinds}") from error
+        raise InputError(f"{name} is not a picture that can be read, or is cut off; save it as {kinds}") from error
     except Exception as error:  # decoders raise nearly every built-in error on damaged files
+        if isinstance(error, IsADirectoryError):
+            raise InputError(f"{name} is a folder; to read all that is in it, use `lenet score`") from error
         if isinstance(error, OSError) and error.filename:
             raise InputError(f"cannot read {name}: {error.strerror}") from error
         raise InputError(f"{name} is corrupt or cut off ({one_line(error)}); save or copy it again") from error
@@ -91,10 +94,11 @@ def pixels_in(content: bytes) -> int:
     """How many pixels `decode` would unpack from a file: none, if it would refuse it from its header."""
     try:
         with _translated(""):
-            pixels = math.prod(_opened(io.BytesIO(content)).size)
+            size = _opened(io.BytesIO(content)).size
+            _shrink_factor(size, "")
     except InputError:
         return 0
-    return pixels if pixels <= MAX_PIXELS else 0
+    return math.prod(size)
 
 
 def _from_file(file: IO[bytes], name: str) -> Pixels:
@@ -109,11 +113,11 @@ def _from_file(file: IO[bytes], name: str) -> Pixels:
 
 
 def _too_large(name: str) -> InputError:
-    return InputError(f"{name} has over {MAX_PIXELS:,} pixels; crop it or scale it down")
+    return InputError(f"{name} has over {MAX_PIXELS:,} pixels, or {MAX_SIDE:,} a side; crop it or scale it down")
 
 
 def _shrink_factor(size: tuple[int, ...], name: str) -> int:
-    if math.prod(size) > MAX_PIXELS:
+    if math.prod(size) > MAX_PIXELS or max(size) > MAX_SIDE:
         raise _too_large(name)
     return math.ceil(math.sqrt(math.prod(size) / _KEPT_PIXELS))
 

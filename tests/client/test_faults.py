@@ -62,7 +62,9 @@ def test_100_000_images_through_every_fault_each_get_one_right_answer(second_ver
     caplog.set_level("DEBUG", "lenet")
     repository, ports = shutil.copytree(second_version, tmp_path / "repository"), free_ports()
     config = repository / "lenet5" / "config.pbtxt"
-    config.write_text(config.read_text().replace("max_queue_size: 1024", "max_queue_size: 1"))
+    config.write_text(
+        config.read_text().replace("batching { }", "batching { default_queue_policy { max_queue_size: 1 } }")
+    )
     right = [list(Client(repository / "lenet5" / n / "model.onnx").predict_many(sample[0])) for n in "12"]
     share, each = 25_000, 500
     allowed = threading.Semaphore(0)

@@ -111,6 +111,12 @@ def test_a_1_is_not_a_box_edge(client, picture):
     assert client.predict(picture).label == "1"
 
 
+def test_a_ring_around_a_digit_is_not_a_0(client):
+    picture = drawing([(170, 150), (235, 150), (190, 255)])
+    ImageDraw.Draw(picture).ellipse((40, 40, 360, 360), outline=0, width=5)
+    assert client.predict(picture).label == "7"
+
+
 def test_a_box_edge_is_not_a_1(client):
     assert client.predict(drawing([(20, 0), (20, 400)])).status is Status.BLANK
 

@@ -175,6 +175,11 @@ def test_too_many_pixels_are_refused_from_the_header(side):
         decode(file)
 
 
+def test_so_is_a_picture_that_is_too_long():
+    with pytest.raises(InputError, match="65,535 a side"):
+        decode(np.zeros((70_000, 20), np.uint8))
+
+
 def test_a_200_megapixel_photo_is_read(client):
     photo = Image.new("L", (16_320, 12_240), 255)
     photo.paste(PAPER.resize((600, 750)), (11_000, 3_000))

@@ -67,7 +67,7 @@ class _Protocol:
             return NotServedError(f"{address} is not served ({cause}); check the name and version in the URL")
         if _UNTRUSTED.search(cause):
             return RefusedError(f"{address} has a certificate that is not trusted ({cause}); give its CA file")
-        if "queue size" in cause:
+        if "queue size" in cause or "timeout expired" in cause:
             return UnavailableError(f"{address} has a full queue; send less at once, or add replicas")
         if status in _PASSING or _PASSING_TOO.search(cause):
             return UnavailableError(

@@ -34,7 +34,7 @@ class TritonBackend:
     def __init__(self, address: Address, settings: Settings) -> None:
         self._address, self._settings = address, settings
         self._transport = open_transport(address, settings)
-        self._closed = threading.Event()
+        self._closed, self._asking, self._asked_at = threading.Event(), threading.Lock(), 0.0
         try:
             seconds = min(settings.timeout, _FIRST_CONTACT)
             version = address.version or max(self._transport.versions(seconds), key=int)
@@ -75,13 +75,27 @@ class TritonBackend:
         """
         before, end = self._config, time.monotonic() + seconds
         outputs, version = self._transport.infer(wanted, batch, seconds)
-        self._config = after = self._transport.config(self._address.version, max(end - time.monotonic(), 0.1))
+        after = self._fresh_config(max(end - time.monotonic(), 0.1))
         if _card_in(before, version) != _card_in(after, version):
             raise _ChangedError(f"{self._address} changed its model")
         model = self._describe(after, version)
         if wanted == self._address.version:
             self.model = model
         return outputs, model
+
+    def _fresh_config(self, seconds: float) -> dict[str, Any]:
+        """A config that was asked for after this call began. Callers that arrive together share one request."""
+        began = time.monotonic()
+        if not self._asking.acquire(timeout=seconds):
+            raise DeadlineError(f"{self._address} did not answer within {seconds:.2g} s")
+        try:
+            if self._asked_at <= began:
+                asked_at = time.monotonic()
+                self._config = self._transport.config(self._address.version, max(began + seconds - asked_at, 0.1))
+                self._asked_at = asked_at
+            return self._config
+        finally:
+            self._asking.release()
 
     def _retrying(self, attempt: Callable[[float], Result], deadline: Deadline) -> Result:
         """Inference changes nothing on the server, so asking twice is safe."""

@@ -146,4 +146,4 @@ def _with_labels(dataset: Dataset, labels: str | os.PathLike[str], label_column:
         for name in dataset.ids():  # so that a mismatch is found before the job, not at its end
             table.label_of(name)
         table.check_all_used()
-    return labelled(dataset, table)
+    return labelled(dataset, table, label_column)

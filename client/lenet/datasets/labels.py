@@ -44,12 +44,12 @@ class Changed(Dataset):
         return self._inner.files() + ([self._file] if self._file else [])
 
     def identity(self) -> str:
-        return self._inner.identity() + (content_hash([self._file]) if self._file else "")
+        return self._inner.identity() + (f"{content_hash([self._file])} {self.part}" if self._file else "")
 
 
-def labelled(dataset: Dataset, labels: Labels) -> Dataset:
+def labelled(dataset: Dataset, labels: Labels, column: str | None = None) -> Dataset:
     result = Changed(dataset, labels.attach, labels.path)
-    result.labels_from = labels.name
+    result.labels_from, result.part = labels.name, column or ""
     return result
 
 

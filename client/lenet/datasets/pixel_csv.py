@@ -84,7 +84,7 @@ class PixelCsv(Dataset):
 
     def _chunk(self, images: NDArray[Any] | list[ImageLike | InputError], rows: list[list[str]], done: int) -> Chunk:
         key, label = self._layout.key, self._layout.label
-        ids = numbered(done, len(rows)) if key is None else [cells[key] for cells in rows]
+        ids = numbered(done, len(rows)) if key is None else [cells[key].strip() for cells in rows]
         return Chunk(ids, images, None if label is None else [as_label(cells[label]) for cells in rows])
 
     def _plainly(self, part: list[tuple[int, str]], done: int) -> Chunk | None:

@@ -35,7 +35,10 @@ def without_lines(ink: Pixels, floor: float) -> Pixels:
         return ink
 
     rest = _erased(ink, across, down, box)
-    if _tallest_mark(above(rest, max(floor, 0.15 * peak))) >= min(0.2 * min(ink.shape), 9):
+    darkest_line = max(int(picture.max()) for picture in (across, down, box) if picture is not None)
+    if rest.max() > 2 * darkest_line or _tallest_mark(above(rest, max(floor, 0.15 * peak))) >= min(
+        0.2 * min(ink.shape), 9
+    ):
         return rest
     # With nothing else written, a single upright stroke away from the sides is a 1.
     if down is not None and box is None and _is_single_and_central(down):
@@ -143,8 +146,11 @@ def _box(ink: Pixels, level: float) -> Pixels | None:
 
 def _erased(ink: Pixels, across: Pixels | None, down: Pixels | None, box: Pixels | None) -> Pixels:
     """Take out what is no darker than the lines, and mend the strokes that cross them."""
-    lines = np.maximum.reduce([picture for picture in (across, down, box) if picture is not None])
-    lines = np.asarray(cv2.convertScaleAbs(lines, alpha=1.25), np.uint8)
+    lines = np.zeros_like(ink)
+    for picture in (across, down):  # where two lines cross, the paper is darker than under either
+        lines = lines if picture is None else np.asarray(cv2.addWeighted(lines, 1, picture, 1.25, 0), np.uint8)
+    if box is not None:
+        lines = np.maximum(lines, np.asarray(cv2.convertScaleAbs(box, alpha=1.25), np.uint8))
     rest = ink * (ink > lines)
     covered = above(lines, 0)
     gap = 2 * round(float(cv2.distanceTransform(covered, cv2.DIST_C, 3).max())) + 1

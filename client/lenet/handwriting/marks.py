@@ -14,6 +14,7 @@ from lenet.handwriting.morphology import above, grown
 
 _EDGE = 0.24  # a mark ends where the ink falls to this share of its full darkness
 _MOST_MARKS = 64  # only the heaviest are weighed, so that a page of specks costs no more than a clean one
+_CONTENDERS = 12  # and only these many for the main one
 _NOISY = 24  # this many marks of like weight are a texture, not writing
 
 
@@ -60,9 +61,16 @@ def find_character(ink: Pixels, floor: float) -> Character | None:
     if peak <= floor:
         return None
     # A black speck or box must not set the scale for faint pencil, so the main mark is first found at a low level.
+    # There, a broad smudge or shadow must not win over dark writing either.
     level = max(0.6 * floor, 0.1 * peak)
     marks, numbers = _marks(ink, level)
-    main = _most_prominent(marks, ink.shape)
+    main = (
+        marks[0]
+        if len(marks) == 1
+        else max(
+            marks[:_CONTENDERS], key=lambda mark: _prominence(mark, ink.shape) * _darkest(mark, ink, numbers) ** 1.5
+        )
+    )
     values = np.sort(ink[main.box.slices][numbers[main.box.slices] == main.numbers[0]], kind="stable")
     if values[-1] <= floor:
         return None
@@ -76,7 +84,7 @@ def find_character(ink: Pixels, floor: float) -> Character | None:
     if many and (marks[_NOISY - 1].box.size < 4 or full < 3 * floor):
         return None
 
-    whole = _most_prominent(marks, ink.shape)
+    whole = max(marks, key=lambda mark: _prominence(mark, ink.shape))
     others = [mark for mark in marks if mark is not whole]
     while part := next((mark for mark in others if _belongs(mark, whole, ink.shape)), None):
         others.remove(part)
@@ -121,19 +129,20 @@ def _encloses(outer: _Mark, inner: _Mark) -> bool:
     a, b = outer.box, inner.box
     margin = min(b.left - a.left, a.right - b.right)
     inside = margin > 0.08 * a.width and a.top < b.bottom - 0.3 * b.height and b.bottom < a.bottom
-    return inside and b.height > 0.4 * a.height and inner.mass > 0.12 * outer.mass and not outer.at_border
+    return inside and b.height > 0.24 * a.height and inner.mass > 0.07 * outer.mass and not outer.at_border
 
 
-def _most_prominent(marks: list[_Mark], shape: tuple[int, ...]) -> _Mark:
-    """Large, near the middle, and not cut off."""
+def _darkest(mark: _Mark, ink: Pixels, numbers: NDArray[np.int32]) -> float:
+    return float(ink[mark.box.slices][numbers[mark.box.slices] == mark.numbers[0]].max())
 
-    def prominence(mark: _Mark) -> float:
-        box = mark.box
-        across, down = (box.left + box.right) / shape[1] - 1, (box.top + box.bottom) / shape[0] - 1
-        extent = min(box.size, 2 * box.height)  # a scrap of a ruled line is long but flat
-        return math.sqrt(mark.mass) * extent * math.exp(-2.5 * across**2 - down**2) * (0.5 if mark.at_side else 1)
 
-    return max(marks, key=prominence)
+def _prominence(mark: _Mark, shape: tuple[int, ...]) -> float:
+    """Large, not cut off, and near the middle; but on a picture far larger than the mark, any place is as good."""
+    box = mark.box
+    across, down = (box.left + box.right) / shape[1] - 1, (box.top + box.bottom) / shape[0] - 1
+    off_centre = (2.5 * across**2 + down**2) * (1 if mark.at_border else min(1, 3 * box.size / min(shape)))
+    extent = min(box.size, 2 * box.height)  # a scrap of a ruled line is long but flat
+    return math.sqrt(mark.mass) * extent * math.exp(-off_centre) * (0.5 if mark.at_side else 1)
 
 
 def _belongs(mark: _Mark, whole: _Mark, shape: tuple[int, ...]) -> bool:
