@@ -17,7 +17,7 @@ from lenet.repository import CONFIG, GRAPH, LOCK, read_config, versions_with_car
 from lenet_export.export import checked_graph
 from lenet_training.runs import Run
 
-MAX_BATCH_SIZE = 1024
+MAX_BATCH_SIZE = 4096  # a request costs a few milliseconds whatever its size, so bulk work wants large ones
 _LABELS = "labels.txt"
 _IMAGE_MODEL = b"from lenet_serving.image_model import TritonPythonModel  # noqa: F401\n"
 

@@ -66,7 +66,7 @@ def test_mnists_test_error_through_triton(shared, server, tmp_path):
     lenet("score", source, "--model", server.url("grpc"), "--out", tmp_path / "o.csv", "--summary", tmp_path / "s.json")
     figures = json.loads((tmp_path / "s.json").read_text())
     assert figures["count"] == 10_000
-    assert figures["accuracy"] >= 0.9935
+    assert figures["accuracy"] >= 0.9945
 
 
 def test_info_is_the_same_for_the_run_the_file_and_the_server(server, run):

@@ -23,7 +23,7 @@ def any_client(request):
         yield opened
 
 
-@pytest.mark.parametrize("count", [0, 1, 2, 129, 1024, 2500])
+@pytest.mark.parametrize("count", [0, 1, 2, 129, 4096, 9000])
 def test_any_batch_matches_the_numpy_reference(any_client, batch, expected, count):
     rows = np.arange(count) % len(batch)
     outputs = any_client.infer(batch[rows])

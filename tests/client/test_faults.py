@@ -100,8 +100,8 @@ def test_100_000_images_through_every_fault_each_get_one_right_answer(second_ver
                 wait_until(answered)
 
                 answered = send(20)
-                crowd = [pool.submit(clients[n % 2].infer, np.tile(batch, (8, 1, 1, 1))) for n in range(8)]
-                assert all(len(job.result()["distances"]) == 4000 for job in crowd)
+                crowd = [pool.submit(clients[n % 2].infer, np.tile(batch, (18, 1, 1, 1))) for n in range(8)]
+                assert all(len(job.result()["distances"]) == 9000 for job in crowd)
                 assert "has a full queue" in caplog.text
                 wait_until(answered)
 
@@ -146,8 +146,8 @@ def test_a_switch_fails_no_plain_request_and_a_pinned_client_keeps_its_model(run
             return [version for version, _ in itertools.groupby(versions)]
 
     def zeros_column(client):
-        distances = client.infer(np.tile(batch, (5, 1, 1, 1)))["distances"]
-        (column,) = (n for n in (0, 1) if np.allclose(distances[:, n], np.tile(expected[:, 0], 5), atol=1e-3))
+        distances = client.infer(np.tile(batch, (9, 1, 1, 1)))["distances"]
+        (column,) = (n for n in (0, 1) if np.allclose(distances[:, n], np.tile(expected[:, 0], 9), atol=1e-3))
         return column
 
     with serve(repository, free_ports()) as server, Client(server.url("grpc")) as client, ThreadPoolExecutor() as pool:
