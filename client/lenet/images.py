@@ -6,13 +6,14 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import IO, Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, ImageSequence, UnidentifiedImageError
 
+from lenet import png
 from lenet.arrays import Pixels
 from lenet.errors import InputError, one_line
 
@@ -20,6 +21,7 @@ MAX_PIXELS = 250_000_000  # a 200-megapixel phone takes 199,756,800
 MAX_SIDE = 65_535  # as in JPEG
 # A larger picture is shrunk by a whole factor as it is read. No character needs more.
 _KEPT_PIXELS = 13_000_000
+_SMALL_FILE = 1 << 16  # bytes
 # Pillow knows more, but some of its readers start other programs.
 FORMATS = ("PNG", "JPEG", "TIFF", "WEBP", "BMP", "GIF", "PPM", "JPEG2000", "AVIF")
 _THUMBNAIL_TAG, _THUMBNAIL_BIT = 254, 1  # TIFF's NewSubfileType
@@ -33,7 +35,7 @@ if Image.MAX_IMAGE_PIXELS is not None:
 class Named:
     """A file's path or content, and what messages are to call it."""
 
-    content: Path | bytes
+    content: str | bytes
     name: str
 
 
@@ -51,7 +53,7 @@ def decode(image: ImageLike) -> Pixels:
         if isinstance(image, Image.Image):
             return _from_pillow(image, name)
         if isinstance(image, str | os.PathLike):
-            with Path(image).open("rb") as file:
+            with open(image, "rb") as file:  # noqa: PTH123 - making a Path takes longer than opening
                 return _from_file(file if file.seekable() else io.BytesIO(file.read()), name)
         if isinstance(image, bytes | bytearray | memoryview):
             return _from_file(io.BytesIO(image), name)
@@ -102,13 +104,15 @@ def pixels_in(content: bytes) -> int:
 
 
 def _from_file(file: IO[bytes], name: str) -> Pixels:
+    start = file.read(_SMALL_FILE)
+    if len(start) < _SMALL_FILE and (pixels := png.plain_png(start)) is not None:
+        return _from_array(pixels, scaled=True)
     picture = _opened(file)
     if (factor := _shrink_factor(picture.size, name)) > 1:
         picture.draft(None, (picture.width // factor, picture.height // factor))  # a JPEG decodes at a fraction
     if picture.format == "PNG":
-        # Decoding skips the checksums, so a flipped bit would give a wrong picture.
-        picture.verify()
-        picture = Image.open(file, formats=["PNG"])
+        file.seek(0)
+        png.checked_chunks(file.read())
     return _from_pillow(picture, name)
 
 
@@ -169,7 +173,8 @@ def _from_array(array: NDArray[Any], *, scaled: bool = False) -> Pixels:
     _shrink_factor(array.shape[:2], "the array")
     pixels = np.atleast_3d(array if scaled else _to_8_bits(array))
     if pixels.shape[2] in (2, 4):
-        pixels = _flatten(pixels[:, :, :-1], pixels[:, :, -1])
+        *colours, alpha = cv2.split(np.ascontiguousarray(pixels))  # many times quicker than NumPy's strided copies
+        pixels = _flatten(np.atleast_3d(np.asarray(cv2.merge(colours), np.uint8)), np.asarray(alpha, np.uint8))
     return np.ascontiguousarray(pixels[:, :, 0] if pixels.shape[2] == 1 else pixels)
 
 

@@ -15,6 +15,7 @@ from lenet.images import ImageLike, decode
 
 # A dataset's reader puts an error in the place of an image that it could not get at.
 Images = NDArray[Any] | Iterable[ImageLike | InputError]
+_BLACK = np.zeros((fit.SIDE, fit.SIDE), np.uint8)
 
 
 class Found(IntEnum):
@@ -39,19 +40,35 @@ def prepare(images: Images) -> Prepared:
     """Decode and normalise each image. One that is unreadable is noted, not raised."""
     if (prepared := prepare_at_once(images)) is not None:
         return prepared
-    black = np.zeros((fit.SIDE, fit.SIDE), np.uint8)
-    pixels, found, errors = [], [], {}
+    pixels: list[Pixels] = []
+    found: list[Found] = []
+    errors, small = {}, {}
     for row, image in enumerate(images):
         try:
             if isinstance(image, InputError):
                 raise image
-            glyph = normalise(decode(image))
-            found.append(Found.NOTHING if glyph is None else Found.ONE if glyph.alone else Found.SEVERAL)
+            picture = decode(image)
         except InputError as error:
-            glyph, errors[row] = None, str(error)
-            found.append(Found.UNREADABLE)
-        pixels.append(glyph.pixels if glyph else black)
+            errors[row], result = str(error), (_BLACK, Found.UNREADABLE)
+        else:
+            # Pictures of MNIST's size are likely to be in its form, which is far quicker to test for all at once.
+            if is_small := picture.shape == (fit.MNIST_SIDE,) * 2:
+                small[row] = picture.copy()
+            result = (_BLACK, Found.ONE) if is_small else _normalised(picture)
+        pixels.append(result[0])
+        found.append(result[1])
+    if small:
+        stack = np.stack(list(small.values()))
+        stack = np.where(stack[:, :1, :1] == 0, stack, ~stack)
+        for row, as_it_is, is_fitted in zip(small, fit.framed(stack), fit.already_fitted(stack), strict=True):
+            pixels[row], found[row] = (as_it_is, Found.ONE) if is_fitted else _normalised(small[row])
     return Prepared(np.array(pixels, np.uint8).reshape(-1, 1, fit.SIDE, fit.SIDE), np.array(found, np.uint8), errors)
+
+
+def _normalised(picture: Pixels) -> tuple[Pixels, Found]:
+    if (glyph := normalise(picture)) is None:
+        return _BLACK, Found.NOTHING
+    return glyph.pixels, Found.ONE if glyph.alone else Found.SEVERAL
 
 
 def prepare_at_once(images: Images) -> Prepared | None:

@@ -11,6 +11,7 @@ from PIL import ExifTags, Image, ImageDraw
 
 from lenet import InputError, Status
 from lenet.images import decode
+from lenet.png import plain_png
 
 pillow_heif.register_heif_opener()
 
@@ -184,6 +185,13 @@ def test_a_200_megapixel_photo_is_read(client):
     photo = Image.new("L", (16_320, 12_240), 255)
     photo.paste(PAPER.resize((600, 750)), (11_000, 3_000))
     assert client.predict(saved(photo, "JPEG")).label == "2"
+
+
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_the_quick_way_through_a_png_gives_what_pillow_does(channels):
+    picture = Image.fromarray(np.random.default_rng(0).integers(0, 256, (20, 30, channels), np.uint8).squeeze())
+    assert np.array_equal(plain_png(saved(picture, "PNG")), np.asarray(picture))
+    assert np.array_equal(decode(saved(picture, "PNG")), decode(picture))
 
 
 def test_every_valid_png_decodes(shared):

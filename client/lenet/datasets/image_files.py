@@ -127,10 +127,10 @@ class Folder(ImageFiles):
                 yield os.fsencode(name), size, stamp
 
     def _images(self) -> Iterator[tuple[str, int, ImageLike | InputError]]:
-        root = self.source.absolute()
+        root = f"{self.source.absolute()}{os.sep}"
         for raw, size, _ in self._rows():
             name = os.fsdecode(raw)
-            yield _as_text(name), size, Named(root / name, _as_text(name))
+            yield _as_text(name), size, Named(root + name, _as_text(name))
 
     def files(self) -> list[Path]:
         return []

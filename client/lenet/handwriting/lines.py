@@ -8,6 +8,7 @@ import math
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from lenet.arrays import Pixels
 from lenet.handwriting.box import Box
@@ -96,8 +97,16 @@ def _ruled(ink: Pixels, level: float) -> Pixels | None:
     steps = min(math.ceil(_STEEPEST * width / 2), _MOST_SLOPES)
     slopes = np.array(sorted(np.linspace(-_STEEPEST, _STEEPEST, 2 * steps + 1), key=abs))
     columns = np.linspace(0, width - 1, _SAMPLES).round().astype(int)
-    rows = np.arange(height)[:, None] + np.rint(slopes[:, None, None] * (columns - width / 2)).astype(int)
-    samples = thick[np.clip(rows, 0, height - 1), columns]  # [slope, row, sample]
+
+    def sampled(at: NDArray[np.int64]) -> Pixels:
+        """[slope, row, sample]"""
+        rows = np.arange(height)[:, None] + np.rint(slopes[:, None, None] * (at - width / 2)).astype(int)
+        return thick.take(np.clip(rows, 0, height - 1) * width + at)
+
+    # Most pictures have no line, which a few of the places already show.
+    if (sampled(columns[1::6]) <= level).sum(axis=2).min() > _GAPS:
+        return None
+    samples = sampled(columns)
     # The level that a row keeps up nearly all the way is not changed by strokes that cross it.
     kept_up = np.sort(samples.astype(np.uint32), axis=2)[:, :, _GAPS]  # NumPy sorts this type fastest
     best = int(kept_up.sum(axis=1).argmax())
