@@ -111,6 +111,8 @@ def main() -> None:
                 )
                 print(f"| {title} | {small:.0f} | {large:.0f} | {large / small - 1:.0%} |", flush=True)
 
+        if arguments.only == "memory":
+            return
         print("| job | rival, images/s | `lenet score`, images/s | ratio (quartiles) |\n| --- | ---: | ---: | ---: |")
         jobs = {}
         if arguments.only in (None, "files"):

@@ -101,7 +101,7 @@ def _ruled(ink: Pixels, level: float) -> Pixels | None:
     def sampled(at: NDArray[np.int64]) -> Pixels:
         """[slope, row, sample]"""
         rows = np.arange(height)[:, None] + np.rint(slopes[:, None, None] * (at - width / 2)).astype(int)
-        return thick.take(np.clip(rows, 0, height - 1) * width + at)
+        return np.asarray(thick.take(np.clip(rows, 0, height - 1) * width + at))
 
     # Most pictures have no line, which a few of the places already show.
     if (sampled(columns[1::6]) <= level).sum(axis=2).min() > _GAPS:
