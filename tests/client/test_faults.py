@@ -4,6 +4,8 @@ import itertools
 import os
 import shutil
 import signal
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -56,6 +58,23 @@ class TestOneFault:
             with frozen(server), pytest.raises(DeadlineError, match=r"gave up after 1 s: .* did not answer"):
                 client.infer(np.tile(batch, (20, 1, 1, 1)))
             assert len(client.infer(batch)["distances"]) == len(batch)
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_a_program_ends_though_large_requests_are_stuck_in_a_frozen_server(server, scheme):
+    program = f"""
+import os, signal, numpy, lenet
+with lenet.Client("{server.url(scheme)}", timeout=1) as client:
+    images = numpy.zeros((30_000, 1, 32, 32), "u1")
+    client.infer(images)  # widens the connection's window beyond what the socket holds
+    os.kill({server.process.pid}, signal.SIGSTOP)
+    client.infer(images)
+"""
+    try:
+        done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=40, check=False)
+    finally:
+        os.kill(server.process.pid, signal.SIGCONT)
+    assert "DeadlineError: gave up after 1 s" in done.stderr.splitlines()[-1]
 
 
 def test_100_000_images_through_every_fault_each_get_one_right_answer(second_version, sample, batch, tmp_path, caplog):

@@ -3,8 +3,10 @@
 import json
 import re
 import ssl
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, Protocol
 
 from lenet.arrays import Outputs, Pixels
@@ -79,40 +81,53 @@ class _Protocol:
 
 
 class _Grpc(_Protocol):
+    """tritonclient's stubs, called as futures. Its blocking calls outlast their deadline for as long as a large
+    request is stuck in the socket of a frozen server.
+    """
+
     def __init__(self, address: Address, settings: Settings) -> None:
         super().__init__(address, settings)
+        import grpc
         import tritonclient.grpc
 
-        self._api = tritonclient.grpc
-        # These replace tritonclient's defaults, so the size limits are lifted again. Without the others, a channel
-        # notices seconds late that its server is back, and a new one inherits an old one's failure.
+        self._grpc, self._api, self._messages = grpc, tritonclient.grpc, tritonclient.grpc.service_pb2
         options = [
             ("grpc.max_send_message_length", -1),
             ("grpc.max_receive_message_length", -1),
+            # Otherwise a channel notices seconds late that its server is back, or inherits another's failure.
             ("grpc.initial_reconnect_backoff_ms", 100),
             ("grpc.max_reconnect_backoff_ms", 500),
             ("grpc.use_local_subchannel_pool", 1),
+            # These have the system drop a connection on which nothing could be sent for 20 s.
+            ("grpc.keepalive_time_ms", 300_000),
+            ("grpc.keepalive_timeout_ms", 20_000),
         ]
-        self._client = self._api.InferenceServerClient(
-            address.endpoint, ssl=address.secure, root_certificates=settings.ca_file, channel_args=options
-        )
+        if address.secure:
+            authority = Path(settings.ca_file).read_bytes() if settings.ca_file else None
+            self._channel = grpc.secure_channel(address.endpoint, grpc.ssl_channel_credentials(authority), options)
+        else:
+            self._channel = grpc.insecure_channel(address.endpoint, options)
+        self._stub = tritonclient.grpc.service_pb2_grpc.GRPCInferenceServiceStub(self._channel)
 
-    @contextmanager
-    def _call(self, seconds: float) -> Iterator[dict[str, Any]]:
+    def _call(self, method: Any, request: Any, seconds: float) -> Any:
         try:
-            yield {"headers": self._headers, "client_timeout": seconds}
-        except self._api.InferenceServerException as error:
-            raise self._error(str(error.status()).removeprefix("StatusCode."), str(error.message()), seconds) from None
-        except ValueError as error:  # the channel was closed by another thread
+            call = method.future(request, seconds, tuple(self._headers.items()))
+            return call.result(seconds)
+        except self._grpc.FutureTimeoutError:
+            call.cancel()
+            raise self._error("DEADLINE_EXCEEDED", "", seconds) from None
+        except self._grpc.RpcError as error:
+            raise self._error(error.code().name, str(error.details()), seconds) from None
+        except (ValueError, self._grpc.FutureCancelledError) as error:  # the channel was closed by another thread
             raise self._error("", str(error), seconds) from None
 
     def versions(self, seconds: float) -> list[str]:
-        with self._call(seconds) as options:
-            return list(self._client.get_model_metadata(self._address.name, **options).versions)
+        request = self._messages.ModelMetadataRequest(name=self._address.name)
+        return list(self._call(self._stub.ModelMetadata, request, seconds).versions)
 
     def config(self, version: str, seconds: float) -> dict[str, Any]:
-        with self._call(seconds) as options:
-            config = self._client.get_model_config(self._address.name, version, **options).config
+        request = self._messages.ModelConfigRequest(name=self._address.name, version=version)
+        config = self._call(self._stub.ModelConfig, request, seconds).config
         # As HTTP gives it, but only the parts in use: converting all of it takes longer than the call.
         return {
             "max_batch_size": config.max_batch_size,
@@ -122,13 +137,21 @@ class _Grpc(_Protocol):
         }
 
     def infer(self, version: str, batch: Pixels, seconds: float) -> tuple[Outputs, str]:
-        with self._call(seconds) as options:
-            reply = self._client.infer(self._address.name, _inputs(self._api, batch), version, **options)
-        header = reply.get_response()
-        return {output.name: reply.as_numpy(output.name) for output in header.outputs}, header.model_version
+        request = self._messages.ModelInferRequest(
+            model_name=self._address.name,
+            model_version=version,
+            inputs=[{"name": INPUT, "datatype": "UINT8", "shape": batch.shape}],
+            raw_input_contents=[batch.tobytes()],
+        )
+        reply = self._call(self._stub.ModelInfer, request, seconds)
+        result = self._api.InferResult(reply)
+        return {output.name: result.as_numpy(output.name) for output in reply.outputs}, reply.model_version
 
     def close(self) -> None:
-        self._client.close()
+        # Closing waits for stuck requests too.
+        closing = threading.Thread(target=self._channel.close, daemon=True)
+        closing.start()
+        closing.join(1)
 
 
 class _Http(_Protocol):
@@ -162,6 +185,7 @@ class _Http(_Protocol):
             )
         except (errors.HTTPError, OSError) as error:
             timed_out = isinstance(error, errors.TimeoutError) and not isinstance(error, errors.NewConnectionError)
+            timed_out |= any(isinstance(reason, TimeoutError) for reason in error.args)  # while sending
             cause = re.sub(r"^(<.*?>|\w+\(host=.*?\)): ", "", str(error))
             raise self._error("408" if timed_out else "", cause, seconds) from None
         if reply.status != 200:
@@ -184,7 +208,9 @@ class _Http(_Protocol):
 
     def infer(self, version: str, batch: Pixels, seconds: float) -> tuple[Outputs, str]:
         client, length = self._api.InferenceServerClient, "Inference-Header-Content-Length"
-        body, json_size = client.generate_request_body(_inputs(self._api, batch))
+        tensor = self._api.InferInput(INPUT, list(batch.shape), "UINT8")
+        tensor.set_data_from_numpy(batch)
+        body, json_size = client.generate_request_body([tensor])
         with self._call(version, "/infer", seconds, body, **{length: str(json_size)}) as reply:
             result = client.parse_response_body(reply.data, header_length=reply.headers.get(length))
             header = result.get_response()
@@ -192,9 +218,3 @@ class _Http(_Protocol):
 
     def close(self) -> None:
         self._pool.close()
-
-
-def _inputs(api: Any, batch: Pixels) -> list[Any]:
-    tensor = api.InferInput(INPUT, list(batch.shape), "UINT8")
-    tensor.set_data_from_numpy(batch)
-    return [tensor]
