@@ -5,6 +5,7 @@ Each command imports what it needs when it runs, so that `predict` never waits f
 
 import io
 import logging
+import os
 import signal
 import sys
 import warnings
@@ -55,6 +56,8 @@ def lenet(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Ray starts its programs by fork and exec, and gRPC's handlers for a fork can kill the child in between.
+    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     for package in ("lenet", "lenet_training", "lenet_serving"):
         logging.getLogger(package).setLevel(logging.INFO)
         logging.getLogger(package).handlers = [LogLines()]

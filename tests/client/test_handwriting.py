@@ -88,9 +88,10 @@ SEVEN = [(130, 100), (270, 100), (180, 310)]
         ("7", [SEVEN]),
         ("7", [SEVEN, [(160, 205), (285, 205)]]),
         ("1", [[(130, 200), (230, 100), (225, 310)]]),
+        ("1", [[(200, 100), (200, 310)]]),
         ("4", [[(240, 310), (240, 100), (120, 240), (290, 240)]]),
     ],
-    ids=["7", "crossed 7", "continental 1", "4"],
+    ids=["7", "crossed 7", "continental 1", "straight 1", "4"],
 )
 def test_hairline_to_marker(client, label, strokes, width):
     assert client.predict(drawing(*strokes, width=width)).label == label

@@ -42,7 +42,8 @@ def fitted(ink: Floats) -> Pixels:
     large = _scaled(ink, BOX * _OVERSAMPLE)
     # A stroke's area is its length times its width, and its outline is twice its length.
     outline = float(cv2.magnitude(cv2.Sobel(large, -1, 1, 0), cv2.Sobel(large, -1, 0, 1)).sum()) / 8
-    stroke = 2 * float(large.sum()) / max(outline, 1)
+    # A straight bar fills its crop, and so shows no outline; but it is no wider than that crop.
+    stroke = min(2 * float(large.sum()) / max(outline, 1), *large.shape)
     if (lacking := round((_MIN_STROKE * _OVERSAMPLE - stroke) / 2)) > 0:
         pen = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * lacking + 1,) * 2)
         large = np.asarray(cv2.dilate(cv2.copyMakeBorder(large, *(lacking,) * 4, cv2.BORDER_CONSTANT), pen))

@@ -69,9 +69,17 @@ def ink(grey: Pixels) -> tuple[Pixels, float]:
     if np.ptp(paper) > 0.3 * peak:
         middle = above(darkness[:, width // 5 : width - width // 5], max(1.5 * floor, 0.4 * peak))
         tall = Box.around(middle).height >= (_TIGHT_IF_BOLD if middle.mean() > 0.2 * 255 else _TIGHT) * height
+        # The diagonal of a 7 starts outside the middle, where it leaves the bar.
+        tall = tall or (width <= height and _reaches_across(above(darkness, max(1.5 * floor, 0.4 * peak))))
         if tall or width < min(height / 1.6, _ROOMY) or width < height / 3:
             return _darkness(grey, _paper(smooth, tight=True), grain)
     return darkness, floor
+
+
+def _reaches_across(mask: Pixels) -> bool:
+    """Whether one piece of the mask has most of the picture's height and half of its width."""
+    pieces = cv2.connectedComponentsWithStats(mask)[2][1:].tolist()
+    return any(height >= _TIGHT * len(mask) and width >= mask.shape[1] / 2 for _, _, width, height, _ in pieces)
 
 
 def _paper(grey: Pixels, *, tight: bool) -> Pixels:

@@ -21,6 +21,9 @@ def ink_is_dark(grey: Pixels) -> bool:
         return verdict
 
     height, width = grey.shape
+    # A narrow strip that differs all along its middle is a 1, cropped tight.
+    if 3 <= width < height / 2.5 and abs(middle := float(grey[:, width // 2].mean()) - mean) > 0.15 * (high - low):
+        return middle < 0
     top, left = min(height // 10, 6), min(width // 10, 6)
     inner = np.s_[top : height - top, left : width - left]  # without any frame
     coarse = cv2.medianBlur(cv2.resize(grey[inner], (12, 12), interpolation=cv2.INTER_NEAREST), 9)

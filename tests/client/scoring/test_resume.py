@@ -1,6 +1,5 @@
 import json
 import os
-import resource
 import subprocess
 from contextlib import contextmanager
 
@@ -92,10 +91,8 @@ def test_after_a_write_that_fails_for_lack_of_room(client, long_idx, tmp_path, n
     out = tmp_path / name
     stop_early(client, open_dataset(long_idx), out)
 
-    def little_room():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
-
-    assert_one_line_error(lenet("score", long_idx, "--out", out, preexec_fn=little_room), "File too large")
+    command = ["prlimit", "--fsize=20000", *LENET, "score", long_idx, "--out", out]
+    assert_one_line_error(subprocess.run(command, capture_output=True, text=True, check=False), "File too large")
     assert not out.exists()
     assert "going on after 2,048 rows" in lenet("score", long_idx, "--out", out).stderr
     score(client, open_dataset(long_idx), tmp_path / f"whole-{name}")
