@@ -11,10 +11,10 @@ import torch
 from lenet import Client, shipped
 from lenet.card import Calibration
 from lenet_export.repository import export_repository
-from lenet_serving.server import serve
+from lenet_serving.server import Ports, serve
 from lenet_training.runs import SHIPPED, WEIGHTS, Run, card_for, load_run
 from tests import reference
-from tests.support import SHARED, framed, free_ports, read_idx
+from tests.support import SHARED, framed, read_idx
 
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 hypothesis.settings.load_profile("seeded")
@@ -47,7 +47,7 @@ def batch(sample):
 
 @pytest.fixture(scope="session")
 def weights():
-    return safetensors.numpy.load_file(SHIPPED / WEIGHTS)
+    return safetensors.numpy.load_file(SHIPPED["digits"] / WEIGHTS)
 
 
 @pytest.fixture(scope="session")
@@ -65,7 +65,7 @@ def other_run(run):
     """The shipped run with the prototypes of 0 and 1 exchanged."""
     network = copy.deepcopy(run.network)
     network.output.prototypes[[0, 1]] = network.output.prototypes[[1, 0]]
-    return Run(network, card_for(network, list(run.card.labels), run.card.calibration), run.record)
+    return Run(network, card_for(network, run.card.calibration), run.record)
 
 
 @pytest.fixture(scope="session")
@@ -84,7 +84,7 @@ def client():
 @pytest.fixture(scope="session")
 def server():
     """The real Triton, on the committed repository."""
-    with serve(ports=free_ports()) as running:
+    with serve(ports=Ports.any_free()) as running:
         yield running
 
 
@@ -101,6 +101,6 @@ def second_version(run, tmp_path_factory):
     """A repository whose version 2, not yet live, gives the same guesses from other probabilities and thresholds."""
     repository = shutil.copytree(shipped.REPOSITORY, tmp_path_factory.mktemp("two") / "repository")
     calibration = Calibration(run.card.calibration.temperature * 3, 30.0, 0.6)
-    second = Run(run.network, card_for(run.network, list(run.card.labels), calibration), run.record)
+    second = Run(run.network, card_for(run.network, calibration), run.record)
     export_repository(second, repository, switch=False)
     return repository

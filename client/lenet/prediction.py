@@ -39,6 +39,9 @@ def confidences(outputs: Outputs, calibration: Calibration) -> Floats:
 
     That is exp(-y) / (exp(-j) + sum_i exp(-y_i)), and `probabilities` already holds it without the first term.
     """
+    if calibration.rubbish_distance is None:
+        best: Floats = outputs[PROBABILITIES].max(axis=1)
+        return best
     beyond = (outputs[DISTANCES].min(axis=1) - calibration.rubbish_distance) / calibration.temperature
     posterior: Floats = np.exp(-np.logaddexp(-np.log(outputs[PROBABILITIES].max(axis=1)), beyond))
     return posterior
@@ -66,15 +69,25 @@ class Answers:
             yield Prediction(name, status, label, guess, confidence, self.errors.get(row, ""))
 
 
-def decide(prepared: Prepared, outputs: Outputs, card: ModelCard, min_confidence: float) -> Answers:
-    """`outputs` has a row for each image in which a character was found."""
+def best_classes(outputs: Outputs) -> NDArray[np.int64]:
+    """Distances decide where there are any, since probabilities can round to a tie."""
+    return np.asarray((-outputs[DISTANCES] if DISTANCES in outputs else outputs[PROBABILITIES]).argmax(axis=-1))
+
+
+def check_finite(outputs: Outputs, card: ModelCard) -> None:
     if not all(np.isfinite(values).all() for values in outputs.values()):
         raise ModelError(f"model {card.fingerprint} gave NaN or infinity; check it with `lenet verify`")
-    found, seen, distances = prepared.found, prepared.has_character, outputs[DISTANCES]
+
+
+def decide(prepared: Prepared, outputs: Outputs, card: ModelCard, min_confidence: float) -> Answers:
+    """`outputs` has a row for each image in which a character was found."""
+    check_finite(outputs, card)
+    found, seen = prepared.found, prepared.has_character
     classes, sure, far = np.full(len(seen), len(card.labels), np.int32), np.zeros(len(seen)), np.zeros_like(seen)
-    classes[seen] = distances.argmin(axis=1)
+    classes[seen] = best_classes(outputs)
     sure[seen] = confidences(outputs, card.calibration).astype(np.float64).round(6)
-    far[seen] = distances.min(axis=1) > card.calibration.rubbish_distance
+    if card.calibration.rubbish_distance is not None:
+        far[seen] = outputs[DISTANCES].min(axis=1) > card.calibration.rubbish_distance
     rules = {  # the first that holds decides
         Status.ERROR: found == Found.UNREADABLE,
         Status.BLANK: found == Found.NOTHING,

@@ -5,22 +5,22 @@ import torch
 from lenet.card import Calibration
 from lenet.prediction import confidences
 from lenet.progress import silent
-from lenet_training.calibration import calibrate
+from lenet_training.calibration import least_confidence, most_likely
 from lenet_training.distortions import distort
+from lenet_training.evaluation import Verdicts
 from lenet_training.examples import Examples
 from lenet_training.inference import outputs_from
-from lenet_training.optimiser import orthogonalise
-from lenet_training.recipe import Distortion, Thresholds, load_recipe
+from lenet_training.muon import orthogonalise
+from lenet_training.recipe import Distortion, Thresholds
+from lenet_training.recipes import load_recipe
 from lenet_training.synthetic import pens, synthesise
 
 RECIPE = load_recipe("digits")
 
 
 def test_synthetic_examples_are_seeded_and_rightly_labelled(client, batch, sample):
-    real = Examples(batch, sample[1].astype(np.int64))
-    first, again, other = (
-        synthesise(real, RECIPE.data.labels, RECIPE.synthetic, 400, [seed], "", silent) for seed in (1, 1, 2)
-    )
+    real = Examples.of(batch, sample[1].astype(np.int64))
+    first, again, other = (synthesise(real, RECIPE, 400, seed, "", silent) for seed in (1, 1, 2))
     assert first.sha256() == again.sha256() != other.sha256()
     assert set(first.classes.tolist()) == set(range(11))
     distances, rubbish = client.infer(first.images)["distances"], first.classes == 10
@@ -55,12 +55,25 @@ def test_calibration_finds_the_model_that_made_the_classes_and_keeps_its_allowan
     logits = -torch.nn.functional.pad(distances, (0, 1), value=55) / 6
     classes = torch.multinomial(logits.softmax(dim=1), 1, generator=generator)[:, 0]
     wrong, rubbish = (distances.argmin(dim=1) != classes).numpy(), (classes == 10).numpy()
-    sure = confidences(outputs_from(distances, 6), Calibration(6, 55, 0))
+    sure = confidences(outputs_from(distances, 6, distances=True), Calibration(6, 55, 0))
     assert sure.mean() == pytest.approx(1 - wrong.mean(), abs=0.01)
 
+    assert most_likely(distances.double(), classes, RECIPE.loss) == pytest.approx((6, 55), rel=0.04)
     for error, let_in in [(0.002, 1.0), (1.0, 0.01)]:
-        fitted = calibrate(distances, classes, RECIPE.loss, Thresholds(accepted_error=error, accepted_rubbish=let_in))
-        assert (fitted.temperature, fitted.rubbish_distance) == pytest.approx((6, 55), rel=0.04)
-        accepted = confidences(outputs_from(distances, fitted.temperature), fitted) >= fitted.min_confidence
+        allowed = Thresholds(accepted_error=error, accepted_rubbish=let_in)
+        accepted = sure >= least_confidence(Verdicts(~wrong, np.ones_like(wrong), sure), rubbish, allowed)
         used = max(wrong[accepted & ~rubbish].mean() / error, accepted[rubbish].mean() / let_in)
         assert 0.9 < used < 1.02
+
+
+def test_calibration_finds_the_temperature_of_a_softmax():
+    generator = torch.Generator().manual_seed(0)
+    scores = 8 * torch.randn(20_000, 5, generator=generator, dtype=torch.float64)
+    classes = torch.multinomial((scores / 2.5).softmax(dim=1), 1, generator=generator)[:, 0]
+    temperature, rubbish_distance = most_likely(scores, classes, load_recipe("modern").loss)
+    assert (temperature, rubbish_distance) == (pytest.approx(2.5, rel=0.04), None)
+
+
+def test_what_is_a_class_is_not_taught_as_rubbish():
+    assert {"A", "a", "+"} <= set(pens.strangers_to(list("0123456789")))
+    assert not {"A", "a", "+"} & set(pens.strangers_to(["0", "A", "+"]))

@@ -1,22 +1,22 @@
 import copy
+import string
 
 import numpy as np
 import pytest
 import torch
 
-from lenet.errors import TrainingError
 from lenet_training.layers import Squash
-from lenet_training.losses import distance_loss, map_loss
-from lenet_training.network import LeNet5
+from lenet_training.network import Network
 from lenet_training.prototypes import prototypes_for
-from lenet_training.summary import layers_of
+from lenet_training.recipes import load_recipe
 from tests import reference
 
 DIGITS = "0123456789"
 
 
 def test_layers_are_those_of_the_paper():
-    layers = layers_of(LeNet5(DIGITS), (1, 32, 32))[1:]
+    network = Network(load_recipe("digits").layers, DIGITS, "handwriting")
+    layers = network.table[1:]
     assert [(layer.name, layer.shape, layer.parameters, layer.connections) for layer in layers] == [
         ("C1", (6, 28, 28), 156, 122_304),
         ("S2", (6, 14, 14), 12, 5_880),
@@ -27,7 +27,7 @@ def test_layers_are_those_of_the_paper():
         ("output", (10,), 0, 840),
     ]
     assert sum(layer.connections for layer in layers) == 340_908
-    assert sum(parameter.numel() for parameter in LeNet5(DIGITS).parameters()) == 60_000
+    assert sum(parameter.numel() for parameter in network.parameters()) == 60_000
 
 
 def test_c3_stores_only_its_60_kernels(weights):
@@ -55,14 +55,18 @@ def test_prototypes_are_pictures_that_lie_far_apart_and_stay_fixed(run):
     assert torch.equal(run.network.output.prototypes, codes)
 
 
-def test_a_label_without_a_prototype_is_named():
-    with pytest.raises(TrainingError, match="cat"):
-        prototypes_for(["0", "cat"])
+def test_every_printable_character_has_a_picture_of_its_own():
+    characters = string.digits + string.ascii_letters + string.punctuation + " "
+    codes = dict(zip(characters, prototypes_for(characters), strict=True))
+    assert torch.pdist(torch.stack(list(codes.values())), p=0).min() >= 6
+    assert (codes[" "] == -1).all()
+    assert (codes["L"].view(12, 7)[:, 0] == 1).all()
+    assert (codes["O"] != codes["0"]).sum() < (codes["O"] != codes["X"]).sum() / 3
 
 
-def test_losses_follow_the_papers_formulas():
-    y, j = np.array([[3.0, 9.0], [8.0, 1.0], [7.0, 6.0]]), 5.0
-    classes = torch.tensor([0, 0, 2])  # the last is rubbish
-    formula = np.array([3, 8, j]) / 2 + np.log(np.exp(-j / 2) + np.exp(-y / 2).sum(axis=1))
-    assert map_loss(torch.tensor(y), classes, j, temperature=2).item() == pytest.approx(formula.mean())
-    assert distance_loss(torch.tensor(y), classes).item() == pytest.approx(11 / 3)
+def test_other_names_get_codes_far_from_all_others():
+    labels = [*DIGITS, "\u00e9", *(f"class {n}" for n in range(200))]
+    codes = prototypes_for(labels)
+    assert torch.equal(codes[:10], prototypes_for(DIGITS))
+    assert torch.equal(codes, prototypes_for(labels))
+    assert (torch.cdist(codes, codes, p=0) + 84 * torch.eye(len(codes)))[10:].min() >= 30

@@ -4,13 +4,15 @@ import subprocess
 
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
+from PIL import Image
 
 from lenet import DatasetError, DeviceError, ModelError
 from lenet.errors import TrainingError
 from lenet.files import locked
-from lenet_training.recipe import load_recipe
-from lenet_training.runs import CHECKPOINT, RECORD, SHIPPED, WEIGHTS, load_run
+from lenet_training.recipes import load_recipe
+from lenet_training.runs import CHECKPOINT, CURVES, RECORD, SHIPPED, WEIGHTS, load_run
 from lenet_training.train import train
 from tests.support import LENET, lenet, wait_until, write_idx
 
@@ -55,6 +57,8 @@ def test_a_short_run_learns_and_records_how(finished, recipe):
     assert (record["data"]["training"], record["data"]["validation"]) == (400, 100)
     assert len(record["history"]) == 12
     assert not (finished / CHECKPOINT).exists()
+    with Image.open(finished / CURVES) as curves:
+        assert len(curves.convert("RGB").getcolors(1 << 20)) > 10
 
 
 def test_a_killed_run_goes_on_to_the_very_same_weights(finished, data, tmp_path):
@@ -91,13 +95,28 @@ def test_two_processes_cannot_share_a_run(recipe, data, tmp_path):
         train(recipe, tmp_path, data)
 
 
-def test_a_diverging_run_stops_and_names_the_rate(recipe, data, tmp_path):
-    wild = recipe.model_copy(update={"schedule": recipe.schedule.model_copy(update={"rate": 1e30})})
-    with pytest.raises(TrainingError, match=r"schedule\.rate"):
-        train(wild, tmp_path, data)
+def test_a_diverging_run_keeps_its_last_good_checkpoint_and_goes_on_at_a_lower_rate(recipe, data, tmp_path):
+    def with_rate(rate):
+        # Decay at this rate multiplies the weights a thousandfold in each step, so they overflow after a while.
+        changes = {"rate": rate, "weight_decay": 1.0, "passes": 60, "batch": 600}
+        return recipe.model_copy(update={"schedule": recipe.schedule.model_copy(update=changes)})
+
+    with pytest.raises(TrainingError, match=r"NaN in pass \d+; lower schedule\.rate .* checkpoint after pass"):
+        train(with_rate(1000.0), tmp_path, data)
+    assert all(tensor.isfinite().all() for tensor in safetensors.torch.load_file(tmp_path / CHECKPOINT).values())
+    with pytest.raises(TrainingError, match="other recipe"):
+        train(with_rate(2000.0), tmp_path, data)
+
+    def stop(task, done, total):
+        if task == "training":
+            raise Stopped(done)
+
+    with pytest.raises(Stopped) as stopped:
+        train(with_rate(0.001), tmp_path, data, progress=stop)
+    assert stopped.value.args[0] > 600
 
 
-@pytest.mark.parametrize(("labels", "cause"), [(None, "needs labels"), (np.full(500, 11), "'11'")])
+@pytest.mark.parametrize(("labels", "cause"), [(None, "needs labels"), (np.arange(500) % 12, "'11'")])
 def test_unusable_labels_are_named(recipe, sample, tmp_path, labels, cause):
     with pytest.raises(DatasetError, match=cause):
         train(recipe, tmp_path / "run", write_idx(tmp_path, sample[0], labels))
@@ -116,35 +135,15 @@ def test_trains_on_cuda(recipe, data, tmp_path):
     assert record["validation"]["real"]["accuracy"] > 0.85
 
 
-def test_the_shipped_run_was_made_by_the_built_in_recipe(run):
-    assert run.record["recipe"] == load_recipe("digits").model_dump()
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("[schedule]\npases = 3", "schedule.pases"),
-        ("[schedule]\nrate = -1", "schedule.rate"),
-        ("[schedule]\nrate = nan", "schedule.rate"),
-        ('[data]\nlabels = ["1", "1"]', "stands twice"),
-        ("schedule = 3", "schedule"),
-        ("passes: 3", "not TOML"),
-    ],
-)
-def test_a_recipes_mistake_is_named_by_key(tmp_path, text, cause):
-    (tmp_path / "r.toml").write_text(text)
-    with pytest.raises(TrainingError, match=cause):
-        load_recipe(str(tmp_path / "r.toml"))
-
-
-def test_a_recipe_saved_by_notepad_loads(tmp_path):
-    (tmp_path / "r.toml").write_bytes(b"\xef\xbb\xbf[schedule]\r\nrate = 1\r\n")
-    assert load_recipe(str(tmp_path / "r.toml")).schedule.rate == 1
+@pytest.mark.parametrize("name", SHIPPED)
+def test_the_shipped_runs_were_made_by_the_built_in_recipes(name):
+    assert load_run(name).recipe == load_recipe(name)
+    assert (SHIPPED[name] / CURVES).is_file()
 
 
 def test_a_damaged_or_newer_run_is_refused(tmp_path):
-    shutil.copytree(SHIPPED, tmp_path, dirs_exist_ok=True)
-    (tmp_path / WEIGHTS).write_bytes((SHIPPED / WEIGHTS).read_bytes()[:-1] + b"\x55")
+    shutil.copytree(SHIPPED["digits"], tmp_path, dirs_exist_ok=True)
+    (tmp_path / WEIGHTS).write_bytes((SHIPPED["digits"] / WEIGHTS).read_bytes()[:-1] + b"\x55")
     with pytest.raises(ModelError, match="not the file"):
         load_run(tmp_path)
     (tmp_path / RECORD).write_text(json.dumps({"format": 99}))

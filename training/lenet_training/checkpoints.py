@@ -11,6 +11,7 @@ from torch import Tensor
 
 from lenet.errors import TrainingError, one_line
 from lenet.files import replacing
+from lenet_training.recipes import completed
 from lenet_training.runs import FORMAT
 
 History = list[dict[str, float]]
@@ -21,7 +22,7 @@ class Checkpoint:
     """Each pass seeds its own random numbers, so the tensors and the count of passes are the whole state."""
 
     path: Path
-    setting: dict[str, Any]  # the recipe and the data: a run goes on only with the same
+    setting: dict[str, Any]  # the recipe, the data and the run started from: a run goes on only with the same
 
     def save(self, tensors: dict[str, Tensor], history: History) -> None:
         notes = json.dumps({"format": FORMAT, "setting": self.setting, "history": history})
@@ -38,7 +39,11 @@ class Checkpoint:
                 notes = json.loads(stored.metadata()["lenet"])
                 if notes["format"] > FORMAT:
                     raise TrainingError(f"{self.path} has a newer format than {FORMAT}; upgrade lenet-triton")
-                if changed := [key for key, value in self.setting.items() if notes["setting"][key] != value]:
+                before = notes["setting"] | {"recipe": completed(notes["setting"]["recipe"]).model_dump()}
+                # A lower rate is how a run goes on after its loss became NaN.
+                schedules = before["recipe"]["schedule"], self.setting["recipe"]["schedule"]
+                schedules[0]["rate"] = min(schedule["rate"] for schedule in schedules)
+                if changed := [key for key, value in self.setting.items() if before.get(key) != value]:
                     raise TrainingError(
                         f"{self.path.parent} holds an unfinished run with other {' and '.join(changed)} settings; "
                         "repeat its command to go on, or choose another --out"

@@ -1,6 +1,7 @@
 """Random changes of shape and ink that leave a character what it is, applied to a whole batch at once."""
 
 import math
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -19,10 +20,7 @@ def distort(pixels: Tensor, limits: Distortion, generator: torch.Generator, stre
     """
     count, _, _, size = pixels.shape
     half = size / 2
-
-    def up_to(limit: float, *shape: int) -> Tensor:
-        return ((torch.rand(count, *shape, generator=generator) * 2 - 1) * limit * strength).to(pixels.device)
-
+    up_to = partial(_random, pixels, generator, strength)
     angle, shear = up_to(math.radians(limits.rotation)), up_to(limits.shear)
     zoom = up_to(limits.scale)
     across, down = (zoom + up_to(limits.stretch)).exp(), zoom.exp()
@@ -35,12 +33,42 @@ def distort(pixels: Tensor, limits: Distortion, generator: torch.Generator, stre
     points = torch.stack([*torch.meshgrid(knots, knots, indexing="xy"), knots.new_ones(len(knots), len(knots))])
     coarse = (affine @ points.flatten(1)).view(count, 2, _ELASTIC_GRID, _ELASTIC_GRID)
     coarse = coarse + up_to(limits.elastic / half, 2, _ELASTIC_GRID, _ELASTIC_GRID)
-    spread = F.interpolate(
-        torch.eye(_ELASTIC_GRID, device=pixels.device)[None], size, mode="linear", align_corners=True
-    )
-    grid = (spread[0].T @ coarse @ spread[0]).permute(0, 2, 3, 1)
-    ink = F.grid_sample(pixels / 255, grid, align_corners=True)
+    return _resampled(pixels, coarse, size, up_to(limits.boldness, 1, 1, 1))
 
+
+def distort_fields(pixels: Tensor, limits: Distortion, generator: torch.Generator, strength: float = 1.0) -> Tensor:
+    """The same for fields [N, 1, S, W]. A line is not turned as a whole: its slant, size and height drift along it.
+    All are stretched alike, so the result has another width.
+    """
+    _, _, height, width = pixels.shape
+    up_to = partial(_random, pixels, generator, strength)
+    columns = round((_ELASTIC_GRID - 1) * width / height) + 1
+
+    def drifting(limit: float) -> Tensor:
+        """[N, 1, columns]: half of it holds for the whole field, and half changes from character to character."""
+        local = F.interpolate(up_to(limit / 2, 1, columns // 4 + 2), columns, mode="linear", align_corners=True)
+        return up_to(limit / 2, 1, 1) + local
+
+    down = torch.linspace(-1, 1, _ELASTIC_GRID, device=pixels.device)[:, None]
+    across = torch.linspace(-1, 1, columns, device=pixels.device)
+    x = across + drifting(limits.shear) * down * height / width + up_to(limits.shift * 2 / width, 1, 1)
+    y = down * drifting(limits.scale).exp() + drifting(limits.shift * 2 / height)
+    x, y = (axis + up_to(limits.elastic * 2 / side, _ELASTIC_GRID, columns) for axis, side in ((x, width), (y, height)))
+    stretched = max(height, round(width * up_to(limits.stretch)[0].exp().item()))
+    return _resampled(pixels, torch.stack([x, y], dim=1), stretched, up_to(limits.boldness, 1, 1, 1))
+
+
+def _random(pixels: Tensor, generator: torch.Generator, strength: float, limit: float, *shape: int) -> Tensor:
+    return ((torch.rand(len(pixels), *shape, generator=generator) * 2 - 1) * limit * strength).to(pixels.device)
+
+
+def _resampled(pixels: Tensor, coarse: Tensor, width: int, boldness: Tensor) -> Tensor:
+    """`coarse` [N, 2, rows, columns] says where each knot of a grid over the result lies in its image."""
+    down, across = (
+        F.interpolate(torch.eye(knots, device=pixels.device)[None], side, mode="linear", align_corners=True)[0]
+        for knots, side in zip(coarse.shape[2:], (pixels.shape[2], width), strict=True)
+    )
+    ink = F.grid_sample(pixels / 255, (down.T @ coarse @ across).permute(0, 2, 3, 1), align_corners=True)
     # Bending the grey scale moves the soft edge of every stroke: it thickens or thins them.
-    bend = up_to(limits.boldness, 1, 1, 1).exp()
+    bend = boldness.exp()
     return 255 * bend * ink / (1 + (bend - 1) * ink)

@@ -5,15 +5,26 @@ from torch import Tensor
 
 from lenet.arrays import Outputs, Pixels
 from lenet.card import DISTANCES, PROBABILITIES
-from lenet_training.network import LeNet5
+from lenet_training.network import Network
+
+_PIXELS_AT_ONCE = 256 * 32 * 32
 
 
 @torch.no_grad()
-def distances_of(network: LeNet5, images: Pixels) -> Tensor:
-    """[N, classes] on the CPU, computed on the network's device and in its precision."""
-    weight = next(network.parameters())
-    return torch.cat([network(batch.to(weight)).cpu() for batch in torch.split(torch.tensor(images), 256)])
+def values_of(network: Network, images: Pixels) -> Tensor:
+    """The last layer's values on the CPU, computed on the network's device and in its precision."""
+    weight, size = next(network.parameters()), max(_PIXELS_AT_ONCE // (images.shape[2] * images.shape[3]), 1)
+    return torch.cat([network(batch.to(weight)).cpu() for batch in torch.split(torch.tensor(images), size)])
 
 
-def outputs_from(distances: Tensor, temperature: float) -> Outputs:
-    return {PROBABILITIES: torch.softmax(-distances / temperature, dim=1).numpy(), DISTANCES: distances.numpy()}
+def named_outputs(values: Tensor, temperature: float, *, distances: bool) -> dict[str, Tensor]:
+    probabilities = torch.softmax(values * ((-1 if distances else 1) / temperature), dim=-1)
+    return {PROBABILITIES: probabilities} | ({DISTANCES: values} if distances else {})
+
+
+def outputs_from(values: Tensor, temperature: float, *, distances: bool) -> Outputs:
+    return {name: output.numpy() for name, output in named_outputs(values, temperature, distances=distances).items()}
+
+
+def outputs_of(network: Network, images: Pixels, temperature: float) -> Outputs:
+    return outputs_from(values_of(network, images), temperature, distances=network.gives_distances)

@@ -1,4 +1,4 @@
-"""The layers of LeNet-5 that are not plain convolutions or full connections."""
+"""The layers that PyTorch lacks. Those of LeNet-5 come first."""
 
 from collections.abc import Sequence
 
@@ -49,16 +49,22 @@ class SparseConv2d(nn.Module):
 
     table: Tensor
 
-    def __init__(self, reads: Sequence[Sequence[int]], size: int) -> None:
+    def __init__(self, inputs: int, reads: Sequence[Sequence[int]], size: int) -> None:
         super().__init__()
-        inputs = 1 + max(map(max, reads))
         self.register_buffer("table", torch.tensor([[i in row for i in range(inputs)] for row in reads]))
-        self.weight = nn.Parameter(torch.zeros(int(self.table.sum()), size, size))
+        self.weight = nn.Parameter(torch.zeros(sum(len(set(row)) for row in reads), size, size))
         self.bias = nn.Parameter(torch.zeros(len(reads)))
 
     def forward(self, maps: Tensor) -> Tensor:
         sums: Tensor = ops.sparse_conv2d(maps, self.weight, self.bias, self.table)
         return sums
+
+
+class Linear(nn.Linear):
+    """F6: y = Wx + b, where x is all of the maps [N, C, H, W], or else the last axis."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input.flatten(1) if input.ndim == 4 else input)
 
 
 class RBF(nn.Module):
@@ -71,5 +77,62 @@ class RBF(nn.Module):
         self.register_buffer("prototypes", prototypes)
 
     def forward(self, features: Tensor) -> Tensor:
-        distances: Tensor = ops.rbf(features, self.prototypes)
-        return distances
+        distances: Tensor = ops.rbf(features.flatten(0, -2), self.prototypes)
+        return distances if features.ndim == 2 else distances.view(*features.shape[:-1], len(self.prototypes))
+
+
+class Columns(nn.Module):
+    """Maps [N, C, H, W] as W places [N, W, C * H]. The layers after it work on each place alone, and so the whole
+    network slides along a wide input: the paper's space displacement network.
+    """
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return maps.flatten(1, 2).transpose(1, 2)
+
+
+class Crop(nn.Module):
+    """In training a random window of each image, wholly inside it; else the central one."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.size = size
+
+    def forward(self, maps: Tensor) -> Tensor:
+        down, across = (side - self.size for side in maps.shape[2:])
+        if not self.training:
+            return maps[:, :, down // 2 : down // 2 + self.size, across // 2 : across // 2 + self.size]
+        tops, lefts = (torch.randint(room + 1, (len(maps),)) for room in (down, across))
+        return maps.unfold(2, self.size, 1).unfold(3, self.size, 1)[torch.arange(len(maps)), :, tops, lefts]
+
+
+class Jitter(nn.Module):
+    """In training, each pixel has a random value of up to `amount` either way added to one of its channels."""
+
+    def __init__(self, amount: float) -> None:
+        super().__init__()
+        self.amount = amount
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        if not self.training:
+            return pixels
+        change = torch.empty_like(pixels[:, :1]).uniform_(-self.amount, self.amount)
+        return pixels.scatter_add(1, torch.randint_like(change, pixels.shape[1], dtype=torch.int64), change)
+
+
+class Centre(nn.Module):
+    """Pixels less each channel's mean over the training images, scaled to about [-1, 1]."""
+
+    mean: Tensor
+    GAIN = 1 / 128
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.full((channels,), 128.0))
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return (pixels - self.mean[:, None, None]) * self.GAIN
+
+
+class GlobalMeanPool(nn.Module):
+    def forward(self, maps: Tensor) -> Tensor:
+        return maps.mean(dim=(2, 3))

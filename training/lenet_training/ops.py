@@ -52,7 +52,9 @@ sparse_conv2d.register_autograd(_sparse_conv2d_gradient, setup_context=_keep_inp
 @torch.library.custom_op("lenet::rbf", mutates_args=())
 def rbf(features: Tensor, prototypes: Tensor) -> Tensor:
     """Squared Euclidean distances [N, classes] from features [N, D] to prototypes [classes, D]."""
-    return (features[:, None, :] - prototypes).square().sum(dim=2)
+    # |x - w|^2 = |x|^2 - 2 x.w + |w|^2. The difference itself would be [N, classes, D].
+    lengths = features.square().sum(dim=1, keepdim=True) + prototypes.square().sum(dim=1)
+    return torch.addmm(lengths, features, prototypes.T, alpha=-2)
 
 
 @rbf.register_fake

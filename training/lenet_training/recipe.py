@@ -1,36 +1,27 @@
-"""A recipe: every choice that decides a training run, as a TOML file."""
+"""A recipe: every choice that decides a training run. `recipes/digits.toml` explains each key."""
 
-import tomllib
-from importlib.resources import files
-from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    NonNegativeFloat,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-    ValidationError,
-)
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from lenet.errors import TrainingError, one_line
+from lenet.fields.decoding import BLANK, OTHER
+from lenet.preprocessing import FIELD, HANDWRITING
+from lenet_training.catalogue import AnyPart, Section
 
 Share = Annotated[float, Field(ge=0, le=1)]
+MOST_CLASSES = 4096
+Label = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$")]  # Triton keeps them one a line
+# These two are settled from the data, before training starts.
+FOUND, AUTO = "found", "auto"
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
-
-
-class Data(_Section):
-    labels: Annotated[list[str], Field(min_length=2)]
+class Data(Section):
+    labels: Annotated[list[Label], Field(min_length=2, max_length=MOST_CLASSES)] | Literal["found"]
     validation: Annotated[float, Field(gt=0, lt=1)]
+    composed: bool
 
 
-class Mix(_Section):
+class Mix(Section):
     """The relative weight of each source of synthetic examples."""
 
     real: NonNegativeFloat
@@ -39,7 +30,7 @@ class Mix(_Section):
     rubbish: NonNegativeFloat
 
 
-class Synthetic(_Section):
+class Synthetic(Section):
     per_real: NonNegativeFloat
     pool: PositiveInt
     photographed: Share
@@ -47,7 +38,7 @@ class Synthetic(_Section):
     mix: Mix
 
 
-class Distortion(_Section):
+class Distortion(Section):
     rotation: NonNegativeFloat
     shear: NonNegativeFloat
     scale: NonNegativeFloat
@@ -58,30 +49,34 @@ class Distortion(_Section):
     fade_to: Share
 
 
-class Loss(_Section):
+class Loss(Section):
+    kind: Literal["map", "distance", "softmax", "hinge", "ctc"]
     temperature: PositiveFloat
     rubbish_distance: PositiveFloat
     pull: NonNegativeFloat
 
 
-class Schedule(_Section):
+class Schedule(Section):
+    optimiser: Literal["muon", "levenberg_marquardt"]
+    first_weights: Literal["unit_variance", "paper"]
     passes: PositiveInt
+    examples: NonNegativeInt
     batch: PositiveInt
     rate: PositiveFloat
     weight_decay: NonNegativeFloat
 
 
-class Thresholds(_Section):
+class Thresholds(Section):
     accepted_error: Share
     accepted_rubbish: Share
 
 
-class Recipe(_Section):
-    """`recipes/digits.toml` explains each key."""
-
-    network: Literal["lenet5"]
+class Recipe(Section):
+    start: str
     seed: Annotated[int, Field(ge=0, lt=2**32)]
     threads: NonNegativeInt
+    preprocessing: Literal["handwriting", "grey", "colour", "field", "auto"]
+    layers: Annotated[list[AnyPart], Field(min_length=1, max_length=200)]
     data: Data
     synthetic: Synthetic
     distortion: Distortion
@@ -89,39 +84,37 @@ class Recipe(_Section):
     schedule: Schedule
     thresholds: Thresholds
 
+    @property
+    def is_for_writing(self) -> bool:
+        """Whether `synthetic` and `distortion` apply."""
+        return self.preprocessing in (HANDWRITING, FIELD)
 
-def built_in() -> dict[str, str]:
-    """The text of each built-in recipe, by name."""
-    folder = files("lenet_training").joinpath("recipes")
-    return {file.name.removesuffix(".toml"): file.read_text(encoding="utf-8") for file in folder.iterdir()}
-
-
-def load_recipe(name: str, *, seed: int | None = None, passes: int | None = None) -> Recipe:
-    """A built-in recipe or a TOML file. A file need hold only the keys in which it differs from `digits`."""
-    recipes = built_in()
-    try:
-        fields = tomllib.loads(recipes.get(name) or Path(name).read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise TrainingError(
-            f"cannot read the recipe {name}: {error.strerror}; give a TOML file or one of: {', '.join(sorted(recipes))}"
-        ) from error
-    except ValueError as error:
-        raise TrainingError(f"the recipe {name} is not TOML in UTF-8: {one_line(error)}") from error
-    fields = _merged(tomllib.loads(recipes["digits"]), fields)
-    fields = _merged(fields, {} if seed is None else {"seed": seed})
-    fields = _merged(fields, {} if passes is None else {"schedule": {"passes": passes}})
-    try:
-        recipe = Recipe.model_validate(fields)
-    except ValidationError as error:
-        mistakes = "; ".join(f"{'.'.join(map(str, item['loc']))}: {item['msg']}" for item in error.errors())
-        raise TrainingError(f"the recipe {name} has mistakes: {mistakes}") from error
-    if len(set(recipe.data.labels)) < len(recipe.data.labels):
-        raise TrainingError(f"the recipe {name} has mistakes: data.labels: a label stands twice")
-    if not any(recipe.synthetic.mix.model_dump().values()):
-        raise TrainingError(f"the recipe {name} has mistakes: synthetic.mix: all are 0; set synthetic.per_real = 0")
-    return recipe
-
-
-def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    both = {key for key in changes if isinstance(base.get(key), dict) and isinstance(changes[key], dict)}
-    return base | changes | {key: _merged(base[key], changes[key]) for key in both}
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Self:
+        labels, loss, fields = self.data.labels, self.loss.kind, self.preprocessing == FIELD
+        kinds = [part.kind for part in self.layers]
+        listed = isinstance(labels, list)
+        mistakes = {
+            "data.labels: a label stands twice": listed and len(set(labels)) < len(labels),
+            f'data.labels: those of fields are single characters, with "{OTHER}" among them, and lastly "{BLANK}"': (
+                fields and listed and not (labels[-1] == BLANK and OTHER in labels and max(map(len, labels[:-1])) == 1)
+            ),
+            "data.labels: for fields, list them or name a run to start from": fields and not listed and not self.start,
+            'data.composed: it needs preprocessing = "field", and synthetic.per_real and synthetic.mix.real above 0': (
+                self.data.composed and not (fields and self.synthetic.per_real and self.synthetic.mix.real)
+            ),
+            "synthetic.mix: all are 0; set synthetic.per_real = 0": not any(self.synthetic.mix.model_dump().values()),
+            'loss.kind: "ctc" and preprocessing = "field" need each other': fields != (loss == "ctc"),
+            f'loss.kind: "{loss}" needs an `rbf` as the last layer; without one, take "softmax" or "hinge"': (
+                loss in ("map", "distance") and kinds[-1] != "rbf"
+            ),
+            f'loss.kind: "{loss}" is not for an `rbf`; take "map" or "distance"': (
+                loss in ("softmax", "hinge") and kinds[-1] == "rbf"
+            ),
+            "schedule.batch: batch normalisation needs at least 2": (
+                "batch_normalisation" in kinds and self.schedule.batch == 1
+            ),
+        }
+        if found := [mistake for mistake, is_made in mistakes.items() if is_made]:
+            raise ValueError("; ".join(found))
+        return self

@@ -1,4 +1,4 @@
-"""The run folder: `weights.safetensors`, and `run.json` with the model card, recipe, data hashes and metrics."""
+"""The run folder: weights, learning curves, and `run.json` with the model card, recipe, data hashes and metrics."""
 
 import hashlib
 import json
@@ -12,28 +12,34 @@ import safetensors.torch
 from lenet.card import Calibration, ModelCard
 from lenet.errors import ModelError, one_line
 from lenet.files import replacing
-from lenet.handwriting import PREPROCESSING, fit
-from lenet_training.network import LeNet5
-from lenet_training.summary import layers_of
+from lenet_training.curves import curves_picture
+from lenet_training.network import Network
+from lenet_training.recipe import Recipe
+from lenet_training.recipes import completed
 
-FORMAT = 1
-RECORD, WEIGHTS, CHECKPOINT = "run.json", "weights.safetensors", "checkpoint.safetensors"
+# 2 lists the layers in the recipe; see `completed`.
+FORMAT = 2
+RECORD, WEIGHTS, CURVES, CHECKPOINT = "run.json", "weights.safetensors", "curves.png", "checkpoint.safetensors"
 
 _PACKAGE = Path(__file__).parent
 # A wheel carries the shipped runs inside this package; a checkout has them beside it.
-SHIPPED = (_PACKAGE if (_PACKAGE / "pretrained").is_dir() else _PACKAGE.parent) / "pretrained" / "digits"
+_PRETRAINED = (_PACKAGE if (_PACKAGE / "pretrained").is_dir() else _PACKAGE.parent) / "pretrained"
+SHIPPED = {name: _PRETRAINED / name for name in ("digits", "field")}
 
 
 @dataclass(frozen=True)
 class Run:
-    network: LeNet5
+    network: Network
     card: ModelCard
     record: dict[str, Any]  # how it came to be: recipe, data, metrics, history, environment
 
+    @property
+    def recipe(self) -> Recipe:
+        return completed(self.record["recipe"])
 
-def card_for(network: LeNet5, labels: list[str], calibration: Calibration) -> ModelCard:
-    shape = (1, fit.SIDE, fit.SIDE)
-    card = ModelCard("", tuple(labels), shape, PREPROCESSING, calibration, layers_of(network, shape))
+
+def card_for(network: Network, calibration: Calibration) -> ModelCard:
+    card = ModelCard("", network.labels, network.input_shape, network.preprocessing, calibration, network.table)
     digest = hashlib.sha256(card.to_json().encode())
     for name, tensor in sorted(network.state_dict().items()):
         digest.update(name.encode() + tensor.cpu().numpy().tobytes())
@@ -50,14 +56,18 @@ def save_run(run: Run, folder: Path) -> None:
     }
     with replacing(folder / WEIGHTS) as draft:
         draft.write_bytes(weights)
+    with replacing(folder / CURVES) as draft:
+        draft.write_bytes(curves_picture(run.record["history"]))
     # The record comes last: it is what marks the run as finished.
     with replacing(folder / RECORD) as draft:
         draft.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
 
 
-def load_run(folder: Path | None = None) -> Run:
-    """A finished run, on the CPU and ready for inference; by default the shipped one."""
-    folder = folder or SHIPPED
+def load_run(run: str | Path | None = None) -> Run:
+    """A finished run, on the CPU and ready for inference: a folder, or failing that the name of a shipped run."""
+    folder = SHIPPED["digits"] if run is None else Path(run).expanduser()
+    if not (folder / RECORD).is_file() and not (folder / CHECKPOINT).is_file():
+        folder = SHIPPED.get(str(run), folder)
     if not (folder / RECORD).is_file():
         if (folder / CHECKPOINT).is_file():
             raise ModelError(f"the run {folder} is unfinished; repeat its `lenet train` command to go on")
@@ -70,7 +80,7 @@ def load_run(folder: Path | None = None) -> Run:
         weights = (folder / WEIGHTS).read_bytes()
         if hashlib.sha256(weights).hexdigest() != record.pop("weights_sha256"):
             raise ModelError(f"{folder / WEIGHTS} is not the file that {RECORD} describes; restore it from a copy")
-        network = LeNet5(card.labels)
+        network = Network(completed(record["recipe"]).layers, card.labels, card.preprocessing)
         network.load_state_dict(safetensors.torch.load(weights))
     except (
         OSError,

@@ -4,9 +4,11 @@ Each function returns a tight crop, bright on black, about `HEIGHT` pixels high.
 """
 
 from collections import defaultdict
+from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
+from typing import Self
 
 import cv2
 import matplotlib
@@ -25,6 +27,25 @@ _FONTS = ("DejaVuSans.ttf", "DejaVuSans-*", "DejaVuSansMono*", "DejaVuSerif.ttf"
 _MORE_FONTS = ("cmb10.ttf", "cmr10.ttf", "cmss10.ttf", "cmti10.ttf", "cmtt10.ttf")
 
 Stroke = NDArray[np.int64]  # each point as one number, 10 x + y
+_THICKNESSES = (1, 2, 2, 3, 3, 3, 4, 4, 5, 6, 8)
+
+
+@dataclass(frozen=True)
+class Pen:
+    """What the characters of one field share."""
+
+    thickness: int
+    breadth: float
+
+    @classmethod
+    def any(cls, rng: Generator) -> Self:
+        return cls(int(rng.choice(_THICKNESSES[1:-1])), rng.uniform(0.7, 1.35))
+
+    def shape(self, width: float, rng: Generator) -> NDArray[np.float64]:
+        """As `_hand`, but upright: the line is slanted as a whole."""
+        width = min(self.breadth * (0.66 + 0.6 * (width - 0.66)), 1.35)
+        skewed = np.array([[width, rng.normal(0, 0.09)], [rng.normal(-0.03, 0.08) * width, 1]])
+        return np.asarray(skewed * rng.uniform(0.86, 1.1), np.float64)
 
 
 @cache
@@ -35,6 +56,19 @@ def forms() -> dict[str, list[list[Stroke]]]:
         if line and not line.startswith("#"):
             found[line[0]].append([np.array(stroke.split(), np.int64) for stroke in line[1:].split("|")])
     return dict(found)
+
+
+def can_write(label: str) -> bool:
+    """Whether there is a font or a pen path for it."""
+    return len(label) == 1 and ("!" <= label <= "~" or label in forms())
+
+
+def strangers_to(labels: list[str]) -> list[str]:
+    """The letters and signs that are no class, each once for each of its forms. A capital often looks like its small
+    letter, so both are left out.
+    """
+    taken = {label.lower() for label in labels}
+    return [name for name in forms() if not name.isdigit() and name.lower() not in taken for _ in forms()[name]]
 
 
 @cache
@@ -58,7 +92,8 @@ def _hand(rng: Generator, width: float) -> NDArray[np.float64]:
     return np.array([[width, -slant], [rng.normal(-0.03, 0.08) * width, 1]])
 
 
-def drawn(character: str, rng: Generator) -> Pixels:
+def drawn(character: str, rng: Generator, pen: Pen | None = None) -> Pixels:
+    """With no `pen`, in a hand of its own."""
     options = forms()[character]
     # A point moves as one in all strokes that share it, so corners stay closed.
     grid = np.stack(np.divmod(np.arange(100), 10), axis=1) / 9
@@ -70,7 +105,7 @@ def drawn(character: str, rng: Generator) -> Pixels:
         curve = _spline(len(stroke)) @ grid[stroke]
         strokes.append(_carried_on(_carried_on(curve, rng)[::-1], rng))
     width = rng.triangular(0.35, 0.62, 1.2) if character.isdigit() else rng.uniform(0.55, 1.35)
-    return _traced(strokes, width, rng)
+    return _traced(strokes, width, rng, pen)
 
 
 def _carried_on(curve: NDArray[np.float64], rng: Generator) -> NDArray[np.float64]:
@@ -90,14 +125,14 @@ def scribbled(rng: Generator) -> Pixels:
     return _traced([_spline(count) @ rng.random((count, 2)) for count in counts.tolist()], rng.uniform(0.7, 1.6), rng)
 
 
-def _traced(strokes: list[NDArray[np.float64]], width: float, rng: Generator) -> Pixels:
-    hand = _hand(rng, width) * HEIGHT
+def _traced(strokes: list[NDArray[np.float64]], width: float, rng: Generator, pen: Pen | None = None) -> Pixels:
+    hand = (_hand(rng, width) if pen is None else pen.shape(width, rng)) * HEIGHT
     # OpenCV takes coordinates in sixteenths of a pixel.
     lines = [np.rint(16 * ((stroke - 0.5) @ hand.T + _CANVAS / 2)).astype(np.int32) for stroke in strokes]
     canvas = np.zeros((_CANVAS, _CANVAS), np.uint8)
-    thickness = int(rng.choice([1, 2, 2, 3, 3, 3, 4, 4, 5, 6, 8]))
+    thickness = int(rng.choice(_THICKNESSES)) if pen is None else pen.thickness
     cv2.polylines(canvas, lines, False, (255,), thickness, cv2.LINE_AA, shift=4)
-    if thickness < 3 and rng.random() < 0.4:  # a broad nib: heavy down strokes, fine ones across
+    if pen is None and thickness < 3 and rng.random() < 0.4:  # a broad nib: heavy down strokes, fine ones across
         canvas = np.asarray(cv2.dilate(canvas, np.ones((1, rng.integers(3, 7)), np.uint8)))
     return cropped(canvas)
 
@@ -110,14 +145,20 @@ def _fonts() -> list[ImageFont.FreeTypeFont]:
 
 
 @cache
-def _typeset(character: str, font: int) -> Pixels:
+def typeset(character: str, font: int) -> Pixels:
     page = Image.new("L", (_CANVAS, _CANVAS))
     ImageDraw.Draw(page).text((_CANVAS / 2, _CANVAS / 2), character, 255, _fonts()[font], anchor="mm")
     return cropped(np.asarray(page))
 
 
+def any_font(rng: Generator) -> int:
+    return int(rng.integers(len(_fonts())))
+
+
 def printed(character: str, rng: Generator) -> Pixels:
-    return _slanted(_typeset(character, int(rng.integers(len(_fonts())))), rng)
+    # Apart from letters and digits, Computer Modern keeps other signs in the places of ASCII's.
+    font = any_font(rng) % (len(_fonts()) - (0 if character.isalnum() else len(_MORE_FONTS)))
+    return _slanted(typeset(character, font), rng)
 
 
 def redrawn(image: Pixels, rng: Generator) -> Pixels:

@@ -16,7 +16,7 @@ def _cloud(shape: tuple[int, ...], cells: int, rng: Generator) -> Floats:
     return np.asarray(cv2.resize(rng.random((cells, cells), np.float32), (shape[1], shape[0])))
 
 
-def _stamp(page: Pixels, ink: Pixels, left: int, top: int) -> None:
+def stamp(page: Pixels, ink: Pixels, left: int, top: int) -> None:
     """Add ink to the page; what falls beyond its border is lost."""
     part = ink[max(0, -top) : max(0, len(page) - top), max(0, -left) : max(0, page.shape[1] - left)]
     place = page[max(0, top) :, max(0, left) :][: len(part), : part.shape[1]]
@@ -31,20 +31,27 @@ def photographed(ink: Pixels, rng: Generator, neighbour: Callable[[], Pixels] | 
     size = max(height, width)
     left, right, top, bottom = (size * rng.uniform(0.03, 0.45 if neighbour else 0.6, 4)).astype(int).tolist()
     page = np.zeros((top + height + bottom, left + width + right), np.uint8)
-    _stamp(page, ink, left, top)
+    stamp(page, ink, left, top)
     if neighbour:
         _clutter(page, Box(left, top, left + width, top + height), neighbour, slant, rng)
 
     zoom = min(1.0, rng.uniform(13, 56) / size)
-    cover = page * (1 - rng.uniform(0, 0.7) * _cloud(page.shape, 6, rng)) / 255  # the pen presses unevenly
-    cover = cv2.resize(cover.astype(np.float32), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+    box = Box(*(round(zoom * place) for place in (left, top, left + width, top + height)))
+    return on_paper(page, zoom, rng), box
+
+
+def on_paper(page: Pixels, zoom: float, rng: Generator, printing: Pixels | None = None) -> Pixels:
+    """Ink, bright on black, as a grey picture `zoom` times the size. `printing` is what the paper already had on it."""
+    pressed = page * (1 - rng.uniform(0, 0.7) * _cloud(page.shape, 6, rng)) / 255  # the pen presses unevenly
+    if printing is not None:
+        pressed = 1 - (1 - pressed) * (1 - printing * (max(pressed.max(), 0.5) / 255))
+    cover = cv2.resize(pressed.astype(np.float32), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
     cover = cv2.GaussianBlur(cover, (5, 5), rng.uniform(0.3, 0.55 + 0.6 * zoom))
     contrast = rng.uniform(0.25, 0.95)
     light = rng.uniform(130, 255) * (1 - rng.uniform(0, 0.25) * _cloud(cover.shape, 3, rng))
-    picture = light * (1 - contrast * cover / cover.max())
+    picture = light * (1 - contrast * cover / max(cover.max(), 0.1))
     picture += rng.standard_normal(cover.shape, np.float32) * rng.uniform(0, 7) * contrast
-    box = Box(*(round(zoom * place) for place in (left, top, left + width, top + height)))
-    return np.clip(picture, 0, 255).astype(np.uint8), box
+    return np.asarray(np.clip(picture, 0, 255), np.uint8)
 
 
 def _clutter(page: Pixels, box: Box, neighbour: Callable[[], Pixels], slant: float, rng: Generator) -> None:
@@ -54,7 +61,7 @@ def _clutter(page: Pixels, box: Box, neighbour: Callable[[], Pixels], slant: flo
         if rng.random() < 0.55:
             other, gap = leaning(neighbour(), slant), round(size * (rng.uniform(-0.18, 0.22) - 0.7 * slant))
             left = box.left - gap - other.shape[1] if before else box.right + gap
-            _stamp(page, other, left, box.top + round(size * rng.normal(0, 0.1)))
+            stamp(page, other, left, box.top + round(size * rng.normal(0, 0.1)))
 
     marks = np.zeros_like(page)
 

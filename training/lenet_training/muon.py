@@ -1,5 +1,7 @@
 """Orthogonalised momentum for weight matrices, Adam for the rest, on one schedule."""
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor, nn
 
@@ -22,7 +24,7 @@ def orthogonalise(matrix: Tensor) -> Tensor:
     return matrix
 
 
-class Optimiser:
+class Muon:
     """Its whole memory is `state`, a flat dict of tensors, so that a checkpoint needs no pickle."""
 
     def __init__(self, network: nn.Module, rate: float, weight_decay: float) -> None:
@@ -31,8 +33,11 @@ class Optimiser:
         self.state = {f"{name}.mean": torch.zeros_like(p) for name, p in self._parameters.items()}
         self.state |= {f"{name}.square": torch.zeros_like(p) for name, p in self._parameters.items() if p.ndim == 1}
 
+    def start_pass(self, number: int, sample: Iterable[Tensor]) -> None:
+        """It needs no look ahead at the data."""
+
     @torch.no_grad()
-    def step(self, progress: float) -> None:
+    def step(self, progress: float, examples: int) -> None:
         """Use up the gradients. `progress` runs from 0 to 1 over the whole of training."""
         rate = self._rate * min(progress / _WARM_UP, (1 - progress) / (1 - _WARM_UP))
         for name, parameter in self._parameters.items():
