@@ -9,8 +9,10 @@ from lenet.errors import ModelError
 from lenet.files import replacing
 from lenet_export import runners
 from lenet_export.graphs import tuned_graph
+from lenet_export.inputs import batches_from
 from lenet_export.lowering import IR_VERSION, OPSET
-from lenet_export.parity import batches_from, compare
+from lenet_export.parity import compare
+from lenet_export.passes import VECTOR_BITS
 from lenet_training.runs import Run
 
 
@@ -20,18 +22,18 @@ def check(graph: onnx.ModelProto, run: Run) -> None:
     if opsets != {"": OPSET} or graph.ir_version > IR_VERSION or graph.functions:
         raise ModelError(f"the exporter gave opsets {opsets} and IR {graph.ir_version}, not plain opset {OPSET}")
     backend = {"ONNX Runtime": partial(runners.onnx_runtime, graph, "cpu")}
-    (result,) = compare(run, backend, batches_from(None, run.card.input_shape))
+    (result,) = compare(run, backend, batches_from(None, run.card))
     if result.fault:
         raise ModelError(f"nothing was written, since the graph disagrees with PyTorch: {result.fault}")
 
 
-def checked_graph(run: Run) -> bytes:
-    graph = tuned_graph(run)
+def checked_graph(run: Run, vector_bits: int) -> bytes:
+    graph = tuned_graph(run, vector_bits)
     check(graph, run)
     return bytes(graph.SerializeToString())
 
 
-def export_file(run: Run, path: Path) -> None:
-    graph = checked_graph(run)
+def export_file(run: Run, path: Path, *, vector_bits: int = VECTOR_BITS[0]) -> None:
+    graph = checked_graph(run, vector_bits)
     with replacing(path) as draft:
         draft.write_bytes(graph)

@@ -1,23 +1,24 @@
 """A run as an ONNX graph: the tuned one that ships, and the plain one that it is measured against."""
 
 import json
-import math
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
 
 import onnx
-import torch
 from torch import Tensor, nn
 
 from lenet import card, shipped
 from lenet_export import passes
+from lenet_export.batch_norm import fold_batch_norm
+from lenet_export.chain import Chain
 from lenet_export.lowering import lower
-from lenet_training.layers import Squash
+from lenet_training.inference import named_outputs
+from lenet_training.layers import Jitter
+from lenet_training.network import Network
 from lenet_training.runs import Run
 
-OUTPUTS = (card.PROBABILITIES, card.DISTANCES)
 STAGES_KEY = "lenet.stages"
-_VECTOR = 8  # the fewest floats in a vector register
 
 
 @dataclass(frozen=True)
@@ -25,92 +26,76 @@ class Tap:
     """Where a stage's output is in the graph: the value of that name, times `gain`, laid out in `block`s."""
 
     stage: str
-    gain: float
-    block: passes.Pair
+    value: str
+    gain: float = 1.0
+    block: passes.Pair = (1, 1)
 
 
-class _Convolution(nn.Module):
-    def __init__(self, layer: passes.Convolution) -> None:
+class _Graph(nn.Module):
+    """Takes uint8, and gives the model's outputs and then those of the stages in `taps`."""
+
+    def __init__(self, network: Network | Chain, run: Run, taps: list[Tap]) -> None:
         super().__init__()
-        self.weight, self.bias = nn.Parameter(layer.weight.float()), nn.Parameter(layer.bias.float())
-        self.stride = layer.stride
-
-    def forward(self, maps: Tensor) -> Tensor:
-        sums = nn.functional.conv2d(maps, self.weight, self.bias, self.stride)
-        if len(self.bias) < _VECTOR:
-            # ONNX Runtime pads channels to a whole vector. Flattened, it takes no tanh of the padding.
-            return torch.tanh(sums.flatten(1)).reshape(-1, *sums.shape[1:])
-        return torch.tanh(sums)
-
-
-class _Product(nn.Module):
-    """A convolution whose output has one place only, for which a matrix product is quicker."""
-
-    def __init__(self, layer: passes.Convolution) -> None:
-        super().__init__()
-        self.weight, self.bias = nn.Parameter(layer.weight.flatten(1).float()), nn.Parameter(layer.bias.float())
-
-    def forward(self, maps: Tensor) -> Tensor:
-        return torch.tanh(nn.functional.linear(maps.flatten(1) if maps.ndim > 2 else maps, self.weight, self.bias))
-
-
-class _Tuned(nn.Sequential):
-    def __init__(self, run: Run, layers: list[passes.Convolution]) -> None:
-        super().__init__()
-        places = {layer.name: math.prod(layer.shape[1:]) for layer in run.card.layers}
-        for layer in layers:
-            self.add_module(layer.stage, _Product(layer) if places[layer.stage] == 1 else _Convolution(layer))
-        self.add_module("output", run.network.get_submodule("output"))
-        self.temperature = run.card.calibration.temperature
+        for name, stage in network.named_children():  # so that the graph's tensors have the layers' names
+            self.add_module(name, stage)
+        self._tapped, self._temperature = [tap.stage for tap in taps], run.card.calibration.temperature
+        self._distances = run.network.gives_distances
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
-        *stages, output = self
-        values = [image.float()]
-        for stage in stages:
-            values.append(stage(values[-1]))
-        distances = output(Squash.AMPLITUDE * values[-1])
-        return torch.softmax(distances * (-1 / self.temperature), dim=1), distances, *values[1:]
+        values, stages = image.float(), {}
+        for name, stage in self.named_children():
+            values = stages[name] = stage(values)
+        outputs = named_outputs(values, self._temperature, distances=self._distances)
+        return *outputs.values(), *(stages[name] for name in self._tapped)
 
 
-class _Plain(nn.Module):
-    def __init__(self, run: Run) -> None:
-        super().__init__()
-        self.network, self.temperature = run.network, run.card.calibration.temperature
-
-    def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
-        distances = self.network(image.float())
-        return torch.softmax(distances * (-1 / self.temperature), dim=1), distances
+def outputs_of(run: Run) -> tuple[str, ...]:
+    return (card.PROBABILITIES, card.DISTANCES)[: 1 + run.network.gives_distances]
 
 
-def tuned_graph(run: Run) -> onnx.ModelProto:
-    layers = passes.compute_in_blocks(passes.fold_constants(passes.as_convolutions(run.network)))
-    # Exporting each stage as an output is what gives its value the stage's name, for `lenet verify` to find.
-    model = lower(_Tuned(run, layers), run.card.input_shape, [*OUTPUTS, *(layer.stage for layer in layers)])
-    model.graph.value_info.extend(model.graph.output[len(OUTPUTS) :])
-    del model.graph.output[len(OUTPUTS) :]
-    taps = [asdict(Tap(layer.stage, Squash.AMPLITUDE, layer.block)) for layer in layers]
-    return _described(model, run, {STAGES_KEY: json.dumps(taps)})
+def tuned_graph(run: Run, vector_bits: int = passes.VECTOR_BITS[0]) -> onnx.ModelProto:
+    if (layers := passes.as_convolutions(run.network)) is None:
+        folded, changed = fold_batch_norm(run.network)
+        return _lowered(folded, run, [Tap(name, f"{name}.out") for name in _computing(folded) if name not in changed])
+    layers = passes.fuse_subsampling(passes.fold_constants(layers))
+    layers = passes.compute_in_blocks(layers, passes.blocks_for(layers, vector_bits))
+    taps = [Tap(layer.stage, f"{layer.stage}.out", passes.gain_of(layer), layer.block) for layer in layers]
+    return _lowered(Chain(run.network, layers, vector_bits), run, taps)
 
 
 def plain_graph(run: Run) -> onnx.ModelProto:
     """What `torch.onnx.export` makes of the network as it is, given only the two custom ops' translations."""
-    return _described(lower(_Plain(run), run.card.input_shape, OUTPUTS), run, {})
+    return _lowered(run.network, run, [])
+
+
+def _computing(network: Network) -> Iterator[str]:
+    """The stages before the last that do anything at inference."""
+    *stages, _ = network.named_children()
+    return (name for name, stage in stages if not isinstance(stage, nn.Dropout | Jitter))
+
+
+def _lowered(network: Network | Chain, run: Run, taps: list[Tap]) -> onnx.ModelProto:
+    # Exporting a stage as an output is what gives its value a name, for `lenet verify` to find.
+    outputs = outputs_of(run)
+    model = lower(_Graph(network, run, taps), run.card.input_shape, [*outputs, *(tap.value for tap in taps)])
+    model.graph.value_info.extend(model.graph.output[len(outputs) :])
+    del model.graph.output[len(outputs) :]
+    model.producer_name, model.producer_version = "lenet-triton", version("lenet-triton")
+    model.graph.name = "LeNet-5"
+    stages = {STAGES_KEY: json.dumps(list(map(asdict, taps)))} if taps else {}
+    onnx.helper.set_model_props(model, {card.KEY: run.card.to_json(), **stages})
+    return model
 
 
 def graph_of(run: Run) -> onnx.ModelProto:
-    """For the shipped run, the very file that ships; for any other, what `lenet export` would write."""
-    graph = onnx.load(shipped.MODEL)
-    is_shipped = any(entry.value == run.card.to_json() for entry in graph.metadata_props)
-    return graph if is_shipped else tuned_graph(run)
+    """For a shipped run, the very file that ships; for any other, what `lenet export` would write."""
+    for graph in map(onnx.load, (shipped.MODEL, shipped.FIELD_MODEL)):
+        if any(entry.value == run.card.to_json() for entry in graph.metadata_props):
+            return graph
+    return tuned_graph(run)
 
 
 def taps_of(model: onnx.ModelProto) -> list[Tap]:
-    found = [json.loads(entry.value) for entry in model.metadata_props if entry.key == STAGES_KEY]
-    return [Tap(tap["stage"], tap["gain"], tuple(tap["block"])) for taps in found for tap in taps]
-
-
-def _described(model: onnx.ModelProto, run: Run, more: dict[str, str]) -> onnx.ModelProto:
-    model.producer_name, model.producer_version = "lenet-triton", version("lenet-triton")
-    model.graph.name = "LeNet-5"
-    onnx.helper.set_model_props(model, {card.KEY: run.card.to_json(), **more})
-    return model
+    """Without a `value`, that has the stage's own name."""
+    found = [tap for entry in model.metadata_props if entry.key == STAGES_KEY for tap in json.loads(entry.value)]
+    return [Tap(tap["stage"], tap.get("value", tap["stage"]), tap["gain"], tuple(tap["block"])) for tap in found]

@@ -11,6 +11,7 @@ from onnxscript import opset18
 from torch import nn
 
 from lenet.card import INPUT
+from lenet.preprocessing import SIDE
 
 # The newest that Triton 24.10 loads are IR 10 and opset 21.
 OPSET, IR_VERSION = 18, 10
@@ -36,7 +37,13 @@ def _rbf(features: Any, prototypes: Any) -> Any:
 
 
 def lower(module: nn.Module, input_shape: Sequence[int], outputs: Sequence[str]) -> onnx.ModelProto:
-    """Export a module that takes uint8 [N, *input_shape] and returns one tensor for each name in `outputs`."""
+    """Export a module that takes uint8 [N, *input_shape] and returns one tensor for each name in `outputs`.
+
+    A width of -1 is any.
+    """
+    *shape, width = input_shape
+    axes = {0: "N"} | ({3: "W"} if width < 0 else {})
+    example = torch.zeros(2, *shape, 3 * SIDE if width < 0 else width, dtype=torch.uint8)  # 1 would freeze an axis
     translations: dict[Any, Any] = {
         torch.ops.lenet.sparse_conv2d.default: _sparse_conv2d,
         torch.ops.lenet.rbf.default: _rbf,
@@ -48,10 +55,10 @@ def lower(module: nn.Module, input_shape: Sequence[int], outputs: Sequence[str])
         warnings.simplefilter("ignore", DeprecationWarning)
         program = torch.onnx.export(
             module.eval(),
-            (torch.zeros(2, *input_shape, dtype=torch.uint8),),  # an example of 1 would freeze the batch axis
+            (example,),
             input_names=[INPUT],
             output_names=list(outputs),
-            dynamic_shapes=({0: torch.export.Dim("N")},),
+            dynamic_shapes=(axes,),
             opset_version=OPSET,
             custom_translation_table=translations,
             verbose=False,

@@ -1,7 +1,7 @@
 """Sending the same bytes through every backend, and comparing each with the run's network in float64."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,20 +11,21 @@ import numpy as np
 import onnx
 import torch
 
-from lenet import Client, shipped
+from lenet import Client
 from lenet.arrays import Outputs, Pixels
-from lenet.card import DISTANCES
-from lenet.datasets import open_dataset
-from lenet.datasets.prepared import prepared_chunks
+from lenet.card import DISTANCES, PROBABILITIES
 from lenet.errors import DatasetError, DeviceError, LenetError
+from lenet.prediction import best_classes
+from lenet.preprocessing import FIELD
 from lenet.progress import Progress, silent
 from lenet_export import runners
-from lenet_export.graphs import OUTPUTS
+from lenet_export.inputs import batches_from
 from lenet_export.stages import first_divergence
 from lenet_training.runs import Run
 
-# In every output. Float32 rounding stays several times below it on distances of up to a few hundred.
-TOLERANCE = 1e-3
+# In every output. Float32 rounding stays several times below it on distances of up to a few hundred,
+# which is all that squashed units allow. Beyond _LARGE, it grows in proportion to the value.
+TOLERANCE, _LARGE = 1e-3, 1000
 _WITNESSES = 32
 
 
@@ -34,29 +35,9 @@ class Comparison:
     device: str = ""
     images: int = 0
     difference: float = 0.0  # the largest, in any output
-    class_changes: int = 0  # counted only where the best two distances are over twice the tolerance apart
+    class_changes: int = 0  # counted only where the best two classes are over twice the tolerance apart
     fault: str = ""  # why this backend fails
     not_run: str = ""  # why this machine lacks it, which is no failure
-
-
-def probes(input_shape: Sequence[int]) -> Pixels:
-    """Inputs that digits are not: black, white and noise reach the weights that only see MNIST's empty margin."""
-    noise = np.random.default_rng(0).integers(0, 256, (6, *input_shape), np.uint8)
-    return np.concatenate([np.zeros_like(noise[:1]), np.full_like(noise[:1], 255), noise])
-
-
-def batches_from(data: Path | None, input_shape: Sequence[int], progress: Progress = silent) -> Iterator[Pixels]:
-    """A dataset, normalised; by default the bundled digits and the probes. A batch of one comes first, since a
-    graph whose batch axis is frozen passes at one size.
-    """
-    dataset, done = open_dataset(data or shipped.MNIST_SAMPLE, usual_split="test"), 0
-    with closing(prepared_chunks(dataset)) as chunks:
-        for chunk, prepared in chunks:
-            yield from filter(len, np.split(prepared.pixels[prepared.has_character], [0 if done else 1]))
-            done += len(chunk)
-            progress("verifying", done, dataset.count)
-    if data is None:
-        yield probes(input_shape)
 
 
 class _Trial:
@@ -86,16 +67,17 @@ class _Trial:
             result.fault = str(error)
             return
         expected = {name: values[: len(batch)] for name, values in expected.items()}
-        if any(name not in outputs or outputs[name].shape != expected[name].shape for name in OUTPUTS):
+        if any(name not in outputs or outputs[name].shape != expected[name].shape for name in expected):
             result.fault = "its outputs have other names or shapes"
             return
-        gaps = np.max([np.abs(outputs[name] - expected[name]).max(axis=1) for name in OUTPUTS], axis=0)
+        apart = [np.abs(outputs[name] - exact) / np.maximum(exact / _LARGE, 1) for name, exact in expected.items()]
+        gaps = np.max(apart, axis=0).reshape(len(batch), -1).max(axis=1)
         gaps = np.nan_to_num(gaps, nan=np.inf, posinf=np.inf)
         if gaps.max() > result.difference:
             result.difference, self._worst = float(gaps.max()), batch[np.argsort(-gaps)[:_WITNESSES]]
-        best_two = np.sort(expected[DISTANCES], axis=1)[:, :2]
-        changed = outputs[DISTANCES].argmin(axis=1) != expected[DISTANCES].argmin(axis=1)
-        result.class_changes += int((changed & (best_two[:, 1] - best_two[:, 0] > 2 * TOLERANCE)).sum())
+        ranked = np.sort(expected[DISTANCES] if DISTANCES in expected else -expected[PROBABILITIES])
+        is_clear = ranked[..., 1] - ranked[..., 0] > 2 * TOLERANCE * np.maximum(ranked[..., 1] / _LARGE, 1)
+        result.class_changes += int((is_clear & (best_classes(outputs) != best_classes(expected))).sum())
         result.images += len(batch)
 
     def conclude(self, run: Run) -> Comparison:
@@ -147,7 +129,8 @@ def verify(
     with ExitStack() as clients:
 
         def connect(target: str) -> runners.Runner:
-            return runners.through_client(clients.enter_context(Client(target, **options)), target)
+            client = Client(target, fields=run.card.preprocessing == FIELD, **options)
+            return runners.through_client(clients.enter_context(client), target)
 
         backends: dict[str, Callable[[], runners.Runner]] = {
             "PyTorch": partial(runners.pytorch, run, "cpu"),
@@ -157,4 +140,4 @@ def verify(
             "ONNX Runtime, CUDA": partial(runners.onnx_runtime, graph, "cuda"),
             **{target: partial(connect, target) for target in targets},
         }
-        return compare(run, backends, batches_from(data, run.card.input_shape, progress))
+        return compare(run, backends, batches_from(data, run.card, progress))

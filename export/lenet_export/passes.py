@@ -1,7 +1,7 @@
-"""Rewrites that make LeNet-5 quicker to run and leave what it computes unchanged.
+"""Rewrites that make a network of the paper's kind quicker to run, and leave what it computes unchanged.
 
-Every stage from C1 to F6 is `gain * tanh(convolution)`. Each pass takes and returns a list of those, in float64, so
-that rounding happens once, at the end.
+In such a network every stage between the input's scaling and the RBF is a convolution, most often followed by
+`gain * tanh`. Each pass takes and returns a list of those, in float64, so that rounding happens once, at the end.
 """
 
 import math
@@ -12,14 +12,21 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from lenet_training.layers import Scale, SparseConv2d, Squash, Subsample
-from lenet_training.network import LeNet5
+from lenet_training.layers import RBF, Columns, Linear, Scale, SparseConv2d, Squash, Subsample
+from lenet_training.network import Network, parts_of
 from lenet_training.ops import dense_kernels
 
 Pair = tuple[int, int]  # rows, columns
 
-# Found by measuring. Larger blocks are quicker still with AVX-512, but slower with AVX2.
-BLOCKS = {"C1": (2, 2), "C3": (2, 1)}
+VECTOR_BITS = (512, 256)  # AVX-512, and AVX2
+
+# For layers of these shapes (weights, then stride), the blocks that were measured to be quickest on each processor.
+_LENET5 = (6, 1, 5, 5, 1, 1), (6, 6, 2, 2, 2, 2), (16, 6, 5, 5, 1, 1), (16, 16, 2, 2, 2, 2)
+_FAST = (6, 1, 6, 6, 2, 2), (16, 6, 6, 6, 2, 2)
+_BLOCKS: dict[tuple[tuple[int, ...], ...], dict[int, tuple[Pair, ...]]] = {
+    _LENET5: {512: ((4, 2), (2, 1), (2, 1)), 256: ((2, 2), (1, 1), (2, 1))},
+    _FAST: {512: ((2, 1),), 256: ((2, 2),)},
+}
 
 
 @dataclass(frozen=True)
@@ -27,28 +34,38 @@ class Convolution:
     stage: str
     weight: Tensor  # [out, in, height, width]
     bias: Tensor
+    squashed: bool
     stride: Pair = (1, 1)
     block: Pair = (1, 1)  # how many neighbouring places of a map lie side by side, as channels
 
 
-def as_convolutions(network: LeNet5) -> list[Convolution]:
-    """Each stage's weighted sum as a dense convolution.
+def as_convolutions(network: Network) -> list[Convolution] | None:
+    """Each stage's weighted sum as a dense convolution; or nothing, if the network has other kinds of layer.
 
     C3 gains kernels of zeros. Subsampling is a 2x2 convolution of stride 2 whose kernels are constant and lie on the
-    diagonal. F6 is a 1x1 convolution of C5's 1x1 maps.
+    diagonal. A full connection is a convolution whose kernels are as large as its input.
     """
-    layers = []
-    for name, stage in network.named_children():
-        if not isinstance(stage, nn.Sequential):
+    first, *stages, last = network
+    if not isinstance(first, Scale) or not isinstance(last, RBF):
+        return None
+    layers, shape = [], network.table[0].shape
+    for row, stage in zip(network.table[1:], stages, strict=False):
+        layer, activation = parts_of(stage)
+        if isinstance(layer, Columns) and activation is None and shape[1] == 1:
             continue
-        layer = stage.get_submodule("sum")
+        is_weighted = isinstance(layer, nn.Conv2d | Linear | SparseConv2d | Subsample)
+        if not is_weighted or not isinstance(activation, Squash | None) or any(getattr(layer, "padding", ())):
+            return None
         weight, bias = layer.get_parameter("weight").detach().double(), layer.get_parameter("bias").detach().double()
+        stride = (layer.stride[0], layer.stride[1]) if isinstance(layer, nn.Conv2d) else (1, 1)
         if isinstance(layer, Subsample):
-            layers.append(Convolution(name, torch.diag(weight)[:, :, None, None].repeat(1, 1, 2, 2), bias, (2, 2)))
+            weight, stride = torch.diag(weight)[:, :, None, None].repeat(1, 1, 2, 2), (2, 2)
         elif isinstance(layer, SparseConv2d):
-            layers.append(Convolution(name, dense_kernels(weight, layer.table), bias))
-        else:
-            layers.append(Convolution(name, weight[:, :, None, None] if weight.ndim == 2 else weight, bias))
+            weight = dense_kernels(weight, layer.table)
+        elif isinstance(layer, Linear):
+            weight = weight.view(len(weight), -1, *(shape[1:] if len(shape) == 3 else (1, 1)))
+        layers.append(Convolution(row.name, weight, bias, activation is not None, stride))
+        shape = row.shape
     return layers
 
 
@@ -61,19 +78,50 @@ def fold_constants(layers: list[Convolution]) -> list[Convolution]:
     folded = []
     gain, offset = Scale.GAIN, Scale.BACKGROUND
     for layer in layers:
-        bias = layer.bias + offset * layer.weight.sum(dim=(1, 2, 3))
-        folded.append(replace(layer, weight=Squash.SLOPE * gain * layer.weight, bias=Squash.SLOPE * bias))
-        gain, offset = Squash.AMPLITUDE, 0.0
+        slope, bias = Squash.SLOPE if layer.squashed else 1, layer.bias + offset * layer.weight.sum(dim=(1, 2, 3))
+        folded.append(replace(layer, weight=slope * gain * layer.weight, bias=slope * bias))
+        gain, offset = gain_of(layer), 0.0
     return folded
 
 
-def compute_in_blocks(layers: list[Convolution], blocks: Mapping[str, Pair] = BLOCKS) -> list[Convolution]:
+def gain_of(layer: Convolution) -> float:
+    """After `fold_constants`, the stage's true output is the layer's times this."""
+    return Squash.AMPLITUDE if layer.squashed else 1.0
+
+
+def fuse_subsampling(layers: list[Convolution]) -> list[Convolution]:
+    """Merge a convolution that is not squashed with the subsampling after it.
+
+    Both are linear, so together they are one convolution, whose kernel is the sum of four shifted copies: 5x5 at
+    every place becomes 6x6 at every fourth, which is 36 multiply-adds in place of 104.
+    """
+    fused = layers[:1]
+    for layer in layers[1:]:
+        before = fused[-1]
+        if before.squashed or layer.stride != (2, 2) or layer.weight.shape != (len(before.bias),) * 2 + (2, 2):
+            fused.append(layer)
+            continue
+        weight = F.conv_transpose2d(layer.weight, before.weight, stride=before.stride)
+        bias = layer.bias + layer.weight.sum(dim=(2, 3)) @ before.bias
+        fused[-1] = replace(layer, weight=weight, bias=bias, stride=(2 * before.stride[0], 2 * before.stride[1]))
+    return fused
+
+
+def blocks_for(layers: list[Convolution], vector_bits: int) -> dict[str, Pair]:
+    """The blocks that were found quickest, if the first layers have shapes for which any were measured."""
+    for shapes, blocks in _BLOCKS.items():
+        if tuple((*layer.weight.shape, *layer.stride) for layer in layers[: len(shapes)]) == shapes:
+            return {layer.stage: block for layer, block in zip(layers, blocks[vector_bits], strict=False)}
+    return {}
+
+
+def compute_in_blocks(layers: list[Convolution], blocks: Mapping[str, Pair]) -> list[Convolution]:
     """Compute a block of neighbouring places at once, as channels.
 
     A runtime fills its vector registers with output channels, and C1's six leave most lanes idle. Shifted copies of
-    each kernel, applied at a longer stride, give the same sums in more channels: C1 becomes a 6x6 convolution of
-    stride 2 to 24 channels. The next layer reads that layout by having its kernels rearranged in the same way, which
-    turns S2 into a 1x1 convolution.
+    each kernel, applied at a longer stride, give the same sums in more channels: with blocks of 4x2, C1 becomes an 8x6
+    convolution to 48 channels, which are three whole vectors. The next layer reads that layout by having its kernels
+    rearranged in the same way, which turns S2 into a 1x1 convolution.
     """
     rewritten, read = [], (1, 1)
     for layer in layers:
@@ -90,7 +138,7 @@ def compute_in_blocks(layers: list[Convolution], blocks: Mapping[str, Pair] = BL
         ]
         weight, bias = to_blocks(torch.cat(copies), read), layer.bias.repeat(rows * columns)
         stride = (down * rows // read[0], across * columns // read[1])
-        rewritten.append(Convolution(layer.stage, weight, bias, stride, (rows, columns)))
+        rewritten.append(replace(layer, weight=weight, bias=bias, stride=stride, block=(rows, columns)))
         read = (rows, columns)
     return rewritten
 

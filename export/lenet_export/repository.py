@@ -10,37 +10,46 @@ from string import Template
 
 from lenet import shipped
 from lenet.backends.address import NAME
-from lenet.card import ModelCard, key_for
+from lenet.card import DISTANCES, ModelCard, key_for
 from lenet.errors import InputError, ModelError
 from lenet.files import locked, replacing
-from lenet.repository import CONFIG, GRAPH, LOCK, read_config, versions_with_cards, with_live
+from lenet.preprocessing import FIELD, SIDE
+from lenet.repository import CONFIG, GRAPH, LOCK, cards_in, read_config, versions_with_cards, with_live
 from lenet_export.export import checked_graph
+from lenet_export.graphs import outputs_of
+from lenet_export.passes import VECTOR_BITS
+from lenet_training.layers import RBF
 from lenet_training.runs import Run
 
 MAX_BATCH_SIZE = 4096  # a request costs a few milliseconds whatever its size, so bulk work wants large ones
+_MAX_FIELDS = 1024  # each is several times as wide
 _LABELS = "labels.txt"
 _IMAGE_MODEL = b"from lenet_serving.image_model import TritonPythonModel  # noqa: F401\n"
 
 
-def export_repository(run: Run, root: Path, name: str = shipped.MODEL_NAME, *, switch: bool = True) -> Path:
+def export_repository(
+    run: Run, root: Path, name: str | None = None, *, switch: bool = True, vector_bits: int = VECTOR_BITS[0]
+) -> Path:
     """Add the run as the model's next version, unless it is the newest already, and return that version's folder.
 
     With `switch` it becomes the live one. Triton refuses to start over one broken version, so a version is checked
     and complete before a rename puts it in place, and is named in the config only after that.
     """
+    if name is None:
+        name = shipped.FIELD_MODEL_NAME if run.card.preprocessing == FIELD else shipped.MODEL_NAME
     if not re.fullmatch(NAME, name, re.ASCII):
         raise InputError(f"{name!r} cannot name a model; use letters, digits, dots, dashes and underscores")
-    graph, model = checked_graph(run), root / name
+    graph, model = checked_graph(run, vector_bits), root / name
     with locked(root / LOCK):
         if model.exists() and any(model.iterdir()):
             version = _add_version(graph, run.card, model, switch)
         else:
-            config = _filled("config.pbtxt.in", name, run.card) + _card_line(version := 1, run.card)
+            config = _filled("config.pbtxt.in", name, run) + _card_line(version := 1, run.card)
             _put(model, {f"1/{GRAPH}": graph, _LABELS: _labels(run.card), CONFIG: config.encode()}, root)
         if not (images := root / f"{name}_image").exists():
             _put(
                 images,
-                {"1/model.py": _IMAGE_MODEL, CONFIG: _filled("image_config.pbtxt.in", name, run.card).encode()},
+                {"1/model.py": _IMAGE_MODEL, CONFIG: _filled("image_config.pbtxt.in", name, run).encode()},
                 root,
             )
     return model / str(version)
@@ -50,6 +59,8 @@ def _add_version(graph: bytes, card: ModelCard, model: Path, switch: bool) -> in
     config = read_config(model)
     if (model / _LABELS).read_bytes().splitlines() != _labels(card).splitlines():
         raise ModelError(f"the versions of {model} share other labels than this run's; choose another --name")
+    if _kind_of(card) not in map(_kind_of, cards_in(config, model).values()):
+        raise ModelError(f"the versions of {model} have another preprocessing or other outputs; choose another --name")
     # A number is never used twice, even after its folder was removed: a client may remember it.
     version = max(versions_with_cards(config) | {int(path.name) for path in model.iterdir() if path.name.isdecimal()})
     newest = model / str(version) / GRAPH
@@ -63,10 +74,25 @@ def _add_version(graph: bytes, card: ModelCard, model: Path, switch: bool) -> in
     return version
 
 
-def _filled(template: str, name: str, card: ModelCard) -> str:
-    text = Template(files("lenet_export").joinpath(template).read_text(encoding="utf-8"))
-    shape = ", ".join(map(str, card.input_shape))
-    return text.substitute(name=name, max_batch_size=MAX_BATCH_SIZE, input_shape=shape, classes=len(card.labels))
+def _kind_of(card: ModelCard) -> tuple[str, bool]:
+    """What the config fixes for all versions, and what a caller prepares its images for."""
+    return card.preprocessing, card.layers[-1].kind == RBF.__name__
+
+
+def _filled(template: str, name: str, run: Run) -> str:
+    text, card = Template(files("lenet_export").joinpath(template).read_text(encoding="utf-8")), run.card
+    fields = card.preprocessing == FIELD
+    dims = f"{'-1, ' * fields}{len(card.labels)}"
+    distances = f'output {{ name: "{DISTANCES}" data_type: TYPE_FP32 dims: [{dims}] }}\n'
+    return text.substitute(
+        name=name,
+        max_batch_size=_MAX_FIELDS if fields else MAX_BATCH_SIZE,
+        input_shape=", ".join(map(str, card.input_shape)),
+        warmup_shape=f"{card.input_shape[0]}, {SIDE}, {SIDE}",
+        dims=dims,
+        distances=distances * (DISTANCES in outputs_of(run)),
+        characters='output { name: "characters" data_type: TYPE_STRING dims: [1] }  # as JSON\n' * fields,
+    )
 
 
 def _card_line(version: int, card: ModelCard) -> str:

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import onnx
@@ -14,9 +15,8 @@ from lenet.arrays import Outputs, Pixels
 from lenet.backends.address import is_url
 from lenet.backends.embedded import open_session
 from lenet.card import INPUT
-from lenet_export.graphs import OUTPUTS
 from lenet_training.devices import torch_device
-from lenet_training.inference import distances_of, outputs_from
+from lenet_training.inference import outputs_of
 from lenet_training.runs import Run
 
 
@@ -31,23 +31,22 @@ class Runner:
 
 def pytorch(run: Run, device: str, dtype: torch.dtype = torch.float32) -> Runner:
     network = copy.deepcopy(run.network).to(torch_device(device), dtype)
-    return Runner(lambda batch: outputs_from(distances_of(network, batch), run.card.calibration.temperature), device)
+    return Runner(lambda batch: outputs_of(network, batch, run.card.calibration.temperature), device)
+
+
+def _named(session: Any, graph: onnx.ModelProto, batch: Pixels) -> Outputs:
+    return dict(zip((output.name for output in graph.graph.output), session.run(None, {INPUT: batch}), strict=True))
 
 
 def onnx_reference(graph: onnx.ModelProto) -> Runner:
     """ONNX's own evaluator, in NumPy: what the standard says that the graph means."""
     evaluator: Any = ReferenceEvaluator(graph)
-    return Runner(
-        lambda batch: dict(zip(OUTPUTS, evaluator.run(list(OUTPUTS), {INPUT: batch}), strict=True)),
-        "cpu",
-        graph,
-        most_images=64,
-    )
+    return Runner(partial(_named, evaluator, graph), "cpu", graph, most_images=64)
 
 
 def onnx_runtime(graph: onnx.ModelProto, device: str) -> Runner:
     session = open_session(graph.SerializeToString(), device, "the exported graph")
-    return Runner(lambda batch: dict(zip(OUTPUTS, session.run(OUTPUTS, {INPUT: batch}), strict=True)), device, graph)
+    return Runner(partial(_named, session, graph), device, graph)
 
 
 def through_client(client: Client, target: str) -> Runner:

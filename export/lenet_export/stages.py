@@ -22,12 +22,12 @@ def first_divergence(graph: onnx.ModelProto, run: Run, images: Pixels) -> str | 
     """The stage's name, or nothing if the graph does not say where its stages are."""
     names = {name for node in graph.graph.node for name in node.output}
     taps = taps_of(graph)
-    if not taps or any(tap.stage not in names for tap in taps):
+    if not taps or any(tap.value not in names or not hasattr(run.network, tap.stage) for tap in taps):
         return None
     opened = copy.deepcopy(graph)
-    opened.graph.output.extend(onnx.helper.make_empty_tensor_value_info(tap.stage) for tap in taps)
+    opened.graph.output.extend(onnx.helper.make_empty_tensor_value_info(tap.value) for tap in taps)
     session = open_session(opened.SerializeToString(), "cpu", "the graph")
-    values = session.run([tap.stage for tap in taps], {INPUT: images})
+    values = session.run([tap.value for tap in taps], {INPUT: images})
 
     pixels = torch.tensor(images)
     exact = dict(copy.deepcopy(run.network).double().stages(pixels.double()))
@@ -40,4 +40,4 @@ def first_divergence(graph: onnx.ModelProto, run: Run, images: Pixels) -> str | 
             or not np.abs(tap.gain * value.ravel() - expected.numpy().ravel()).max() <= allowed
         ):
             return tap.stage
-    return "output"
+    return run.card.layers[-1].name

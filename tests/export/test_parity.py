@@ -9,10 +9,11 @@ import torch
 from lenet import Client, shipped
 from lenet_export import parity, runners
 from lenet_export.export import export_file
-from lenet_serving.server import serve
+from lenet_export.inputs import batches_from
+from lenet_serving.server import Ports, serve
 from lenet_training.runs import Run
 from tests import reference
-from tests.support import framed, free_ports, lenet, read_idx
+from tests.support import framed, lenet, read_idx
 
 
 def edited(name, change):
@@ -27,7 +28,7 @@ def edited(name, change):
 
 def fault_of(run, graph):
     backend = {"edited": partial(runners.onnx_runtime, graph, "cpu")}
-    return parity.compare(run, backend, parity.batches_from(None, run.card.input_shape))[0].fault
+    return parity.compare(run, backend, batches_from(None, run.card))[0].fault
 
 
 def rows(done):
@@ -69,7 +70,7 @@ def test_one_wrong_c3_connection_fails_at_c3(run, tmp_path):
 
 
 def test_a_server_with_another_model_fails_and_so_does_a_dead_one(run, other_run, other_repository, dead_port):
-    with serve(other_repository, free_ports()) as other:
+    with serve(other_repository, Ports.any_free()) as other:
         *_, wrong, dead = parity.verify(
             run, onnx.load(shipped.MODEL), [other.url("grpc"), f"grpc://127.0.0.1:{dead_port}"]
         )

@@ -1,0 +1,55 @@
+"""The batches on which backends are compared."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from lenet import ModelCard, shipped
+from lenet.arrays import Pixels
+from lenet.datasets import open_dataset
+from lenet.datasets.prepared import prepared_chunks
+from lenet.fields.batching import groups, padded
+from lenet.preprocessing import FIELD, HANDWRITING, SIDE
+from lenet.progress import Progress, silent
+
+# One window, odd widths, and a long line. The widths of fields are otherwise multiples of 16.
+_WIDTHS = (SIDE, 37, 134, 1024)
+
+
+def probes(shape: tuple[int, ...]) -> Pixels:
+    """Inputs that digits are not: black, white and noise reach the weights that only see MNIST's empty margin."""
+    noise = np.random.default_rng(0).integers(0, 256, (6, *shape), np.uint8)
+    return np.concatenate([np.zeros_like(noise[:1]), np.full_like(noise[:1], 255), noise])
+
+
+def batches_from(data: Path | None, card: ModelCard, progress: Progress = silent) -> Iterator[Pixels]:
+    """A dataset as the model takes it; by default the bundled digits and the probes. A batch of one comes first,
+    since a graph whose batch axis is frozen passes at one size.
+    """
+    in_rows = data is None and card.preprocessing == FIELD
+    dataset, done = open_dataset(data or shipped.MNIST_SAMPLE, usual_split="test"), 0
+    is_first = True
+    with closing(prepared_chunks(dataset, HANDWRITING if in_rows else card.preprocessing)) as chunks:
+        for chunk, prepared in chunks:
+            strips = [strip.pixels for strip in prepared.strips.values()]
+            if prepared.preprocessing == FIELD:
+                batches = [padded([strips[n] for n in group]) for group in groups([s.shape[1] for s in strips], 256)]
+            else:
+                batches = [prepared.pixels[prepared.has_character]]
+            for batch in _side_by_side(batches[0]) if in_rows else batches:
+                yield from filter(len, np.split(batch, [int(is_first)]))
+                is_first = False
+            done += len(chunk)
+            progress("verifying", done, dataset.count)
+    if data is None:
+        for width in _WIDTHS[1:3] if in_rows else (SIDE,):
+            yield probes((*card.input_shape[:2], width))
+
+
+def _side_by_side(digits: Pixels) -> Iterator[Pixels]:
+    """Digits [N, 1, 32, 32] as one long line, cut into fields of each width."""
+    for part, width in zip(np.array_split(digits, len(_WIDTHS)), _WIDTHS, strict=True):
+        line = np.hstack(list(part[:, 0, :, 6:-6]))
+        yield np.stack(np.hsplit(line[:, : line.shape[1] // width * width], line.shape[1] // width))[:, None]
