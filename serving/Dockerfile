@@ -3,6 +3,7 @@ ARG TRITON_TAG=26.07-py3
 FROM nvcr.io/nvidia/tritonserver:${TRITON_TAG}
 
 COPY client/lenet /opt/lenet/lenet
+COPY serving/model_repository /opt/lenet/lenet/model_repository
 COPY serving/lenet_serving /opt/lenet/lenet_serving
 RUN chmod -R a+rX /opt/lenet && PIP_BREAK_SYSTEM_PACKAGES=1 PIP_NO_CACHE_DIR=1 \
     python3 /opt/lenet/lenet_serving/install.py /opt/lenet/lenet /opt/lenet/lenet_serving

@@ -1,4 +1,4 @@
-"""Read handwritten digits with LeNet-5, in this process or on a Triton server. Never imports torch."""
+"""Read handwritten digits and numbers with LeNet-5, in this process or on a Triton server. Never imports torch."""
 
 from lenet.async_client import AsyncClient
 from lenet.card import ModelCard
@@ -14,10 +14,12 @@ from lenet.errors import (
     ServerError,
     UnavailableError,
 )
+from lenet.fields.reading import Character, Reading
 from lenet.prediction import Prediction, Status
 
 __all__ = [
     "AsyncClient",
+    "Character",
     "Client",
     "DatasetError",
     "DeadlineError",
@@ -27,6 +29,7 @@ __all__ = [
     "ModelCard",
     "ModelError",
     "Prediction",
+    "Reading",
     "RefusedError",
     "ServerError",
     "Status",

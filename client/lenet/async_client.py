@@ -1,7 +1,7 @@
 """`Client` for asyncio programs."""
 
 import os
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice
@@ -11,10 +11,13 @@ from lenet.arrays import Outputs, Pixels
 from lenet.card import ModelCard
 from lenet.client import WINDOW, Client, check_is_many
 from lenet.errors import LenetError
+from lenet.fields.decoding import LengthLike
+from lenet.fields.reading import Reading
 from lenet.images import ImageLike
 from lenet.prediction import Prediction
 
 Result = TypeVar("Result")
+Images = Iterable[ImageLike] | AsyncIterable[ImageLike]
 
 _MOST_CALLS = 128  # at once; further ones wait their turn
 
@@ -67,7 +70,18 @@ class AsyncClient:
     async def infer(self, batch: Pixels) -> Outputs:
         return await self._in_thread(partial((await self._connected()).infer, batch))
 
-    async def predict_many(self, images: Iterable[ImageLike] | AsyncIterable[ImageLike]) -> AsyncIterator[Prediction]:
+    async def read(self, image: ImageLike, *, length: LengthLike | None = None) -> Reading:
+        return await self._in_thread(partial((await self._connected()).read, image, length=length))
+
+    def predict_many(self, images: Images) -> AsyncIterator[Prediction]:
+        return self._many(images, Client.predict_many)
+
+    def read_many(self, images: Images, *, length: LengthLike | None = None) -> AsyncIterator[Reading]:
+        return self._many(images, partial(Client.read_many, length=length))
+
+    async def _many(
+        self, images: Images, call: Callable[[Client, Iterable[ImageLike]], Iterator[Result]]
+    ) -> AsyncIterator[Result]:
         import asyncio
 
         check_is_many(images)
@@ -85,7 +99,8 @@ class AsyncClient:
                 yield found[0]
 
         client = await self._connected()
-        rows = client.predict_many(pulled(aiter(images)) if isinstance(images, AsyncIterable) else images)
+        source = pulled(aiter(images)) if isinstance(images, AsyncIterable) else images
+        rows = await self._in_thread(partial(call, client, source))  # it may have a model to open
         while window := await self._in_thread(lambda: list(islice(rows, WINDOW))):
             for prediction in window:
                 yield prediction

@@ -44,14 +44,19 @@ ImageLike = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] 
 
 def decode(image: ImageLike) -> Pixels:
     """uint8 [H, W] or [H, W, 3], upright and opaque. The format is taken from the content, not the name."""
+    return decode_with_zoom(image)[0]
+
+
+def decode_with_zoom(image: ImageLike) -> tuple[Pixels, float]:
+    """Also how many times larger the original is: 1, unless it was shrunk as it was read."""
     if isinstance(image, np.ndarray):
-        return _from_array(image)
+        return _from_array(image), 1.0
     name = os.fspath(image) if isinstance(image, str | os.PathLike) else "the image"
     if isinstance(image, Named):
         name, image = image.name, image.content
     with _translated(name):
         if isinstance(image, Image.Image):
-            return _from_pillow(image, name)
+            return _from_pillow(image, name, max(image.size))
         if isinstance(image, str | os.PathLike):
             with open(image, "rb") as file:  # noqa: PTH123 - making a Path takes longer than opening
                 return _from_file(file if file.seekable() else io.BytesIO(file.read()), name)
@@ -103,17 +108,18 @@ def pixels_in(content: bytes) -> int:
     return math.prod(size)
 
 
-def _from_file(file: IO[bytes], name: str) -> Pixels:
+def _from_file(file: IO[bytes], name: str) -> tuple[Pixels, float]:
     start = file.read(_SMALL_FILE)
     if len(start) < _SMALL_FILE and (pixels := png.plain_png(start)) is not None:
-        return _from_array(pixels, scaled=True)
+        return _from_array(pixels, scaled=True), 1.0
     picture = _opened(file)
+    side = max(picture.size)
     if (factor := _shrink_factor(picture.size, name)) > 1:
         picture.draft(None, (picture.width // factor, picture.height // factor))  # a JPEG decodes at a fraction
     if picture.format == "PNG":
         file.seek(0)
         png.checked_chunks(file.read())
-    return _from_pillow(picture, name)
+    return _from_pillow(picture, name, side)
 
 
 def _too_large(name: str) -> InputError:
@@ -142,7 +148,7 @@ def _is_thumbnail(page: Image.Image) -> bool:
     return bool(page.getexif().get(_THUMBNAIL_TAG, 0) & _THUMBNAIL_BIT)
 
 
-def _from_pillow(picture: Image.Image, name: str) -> Pixels:
+def _from_pillow(picture: Image.Image, name: str, original_side: int) -> tuple[Pixels, float]:
     if _has_more_pages(picture):
         raise InputError(f"{name} has several pages or frames; give each as an image of its own")
     factor = _shrink_factor(picture.size, name)
@@ -155,7 +161,8 @@ def _from_pillow(picture: Image.Image, name: str) -> Pixels:
     mode = ("L" if grey else "RGB") + ("A" if picture.has_transparency_data else "")
     if picture.mode != mode:
         picture = picture.convert(mode)
-    return _from_array(np.asarray(picture.reduce(factor) if factor > 1 else picture), scaled=True)
+    picture = picture.reduce(factor) if factor > 1 else picture
+    return _from_array(np.asarray(picture), scaled=True), original_side / max(picture.size)
 
 
 def _from_array(array: NDArray[Any], *, scaled: bool = False) -> Pixels:

@@ -4,10 +4,11 @@ A model's config lists the versions to load, and Triton answers with the highest
 loaded, so that a job that began on one can finish on it. A running server notices a changed config by itself.
 """
 
+import json
 import re
 from pathlib import Path
 
-from lenet.card import KEY
+from lenet.card import KEY, ModelCard
 from lenet.errors import ModelError
 
 CONFIG, GRAPH, LOCK = "config.pbtxt", "model.onnx", ".lock"
@@ -33,6 +34,12 @@ def live_version(config: str) -> int:
 
 def versions_with_cards(config: str) -> set[int]:
     return set(map(int, re.findall(rf'"{re.escape(KEY)}\.(\d+)"', config)))
+
+
+def cards_in(config: str, model: Path) -> dict[int, ModelCard]:
+    """By version. They are ASCII, for which JSON and protobuf's text format quote alike."""
+    found = re.findall(rf'"{re.escape(KEY)}\.(\d+)"[^"]*("(?:[^"\\]|\\.)*")', config)
+    return {int(version): ModelCard.from_json(json.loads(quoted), model) for version, quoted in found}
 
 
 def with_live(config: str, model: Path, version: int) -> str:

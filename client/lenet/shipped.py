@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).resolve().parent  # inside Triton it is reached by a link
 # A wheel carries the repository inside this package. In a checkout it stands where Docker mounts it from.
 _IN_WHEEL = _PACKAGE / "model_repository"
 
 REPOSITORY = _IN_WHEEL if _IN_WHEEL.is_dir() else _PACKAGE.parents[1] / "serving" / "model_repository"
-MODEL_NAME = "lenet5"
-MODEL = REPOSITORY / MODEL_NAME / "1" / "model.onnx"
+MODEL_NAME, FIELD_MODEL_NAME = "lenet5", "lenet5_field"
+MODEL, FIELD_MODEL = (REPOSITORY / name / "1" / "model.onnx" for name in (MODEL_NAME, FIELD_MODEL_NAME))
 MNIST_SAMPLE = _PACKAGE / "sample" / "sample-images-idx3-ubyte.gz"

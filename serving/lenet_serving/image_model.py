@@ -1,4 +1,4 @@
-"""The model `<name>_image`, which takes image files and gives what `Client.predict` would. It runs inside Triton.
+"""The model `<name>_image`, which takes image files and gives what `Client.predict` or `read` would. It runs in Triton.
 
 Every repository's `model.py` imports `TritonPythonModel` from here, so this module's name is part of that format.
 
@@ -9,13 +9,14 @@ outputs and thresholds then come from one file, so that no switch of version can
 import base64
 import binascii
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import triton_python_backend_utils as triton
 
-from lenet import Client, InputError, LenetError, repository
+from lenet import Client, InputError, LenetError, Reading, repository
 from lenet.images import pixels_in
 
 _MOST_BYTES = 64 << 20  # of one request, as in Triton's own limit from 25.06 on
@@ -58,7 +59,8 @@ class TritonPythonModel:
             files = list(map(_content, values))
             if sum(map(pixels_in, files)) > _MOST_PIXELS:
                 raise InputError(f"the request has over {_MOST_PIXELS:,} pixels; send fewer files at once")
-            rows = list(self._client.predict_many(files))
+            client = self._client
+            rows = list(client.read_many(files) if client.reads_fields else client.predict_many(files))
         except InputError as error:
             return triton.InferenceResponse(error=triton.TritonError(str(error), triton.TritonError.INVALID_ARG))
         except Exception as error:  # uncaught, it would send a traceback to the caller
@@ -70,4 +72,7 @@ class TritonPythonModel:
             triton.Tensor(name, np.array([[getattr(row, name).encode()] for row in rows], object)) for name in _TEXTS
         ]
         confidences = np.array([[row.confidence] for row in rows], np.float32)
+        if readings := [row for row in rows if isinstance(row, Reading)]:
+            texts = [[json.dumps(asdict(reading)["characters"]).encode()] for reading in readings]
+            tensors.append(triton.Tensor("characters", np.array(texts, object)))
         return triton.InferenceResponse([*tensors, triton.Tensor("confidence", confidences)])

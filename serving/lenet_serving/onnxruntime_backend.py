@@ -19,7 +19,7 @@ import triton_python_backend_utils as triton
 _NEWEST_IR = 10  # of Triton 24.10's own ONNX Runtime
 _IR_FIELD = 0x08  # an ONNX file starts with this byte, and then its IR version
 _TYPES = {"tensor(uint8)": "TYPE_UINT8", "tensor(float)": "TYPE_FP32"}
-_SLICE = 128  # images at a time; more fall out of the CPU's cache
+_SLICE = 128 * 32  # columns of images at a time; more fall out of the CPU's cache
 
 
 def _check(kind: str, declared: list[dict[str, Any]], actual: list[Any]) -> None:
@@ -58,7 +58,8 @@ class TritonPythonModel:
         try:
             batches = [triton.get_input_tensor_by_name(request, self._input).as_numpy() for request in requests]
             merged = np.concatenate(batches)
-            slices = [{self._input: merged[start : start + _SLICE]} for start in range(0, len(merged), _SLICE)]
+            size = max(_SLICE // merged.shape[-1], 1)
+            slices = [{self._input: merged[start : start + size]} for start in range(0, len(merged), size)]
             parts = list(
                 (self._threads.map if len(slices) > 1 else map)(partial(self._session.run, self._outputs), slices)
             )

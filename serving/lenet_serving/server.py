@@ -31,6 +31,14 @@ class Ports:
     grpc: int = 8001
     metrics: int = 8002
 
+    @classmethod
+    def any_free(cls) -> "Ports":
+        with contextlib.ExitStack() as held:
+            return cls(*(held.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for _ in range(3)))
+
+    def url(self, scheme: str) -> str:
+        return f"{scheme}://{HOST}:{self.grpc if scheme == 'grpc' else self.http}"
+
     def check_free(self) -> None:
         if len({self.http, self.grpc, self.metrics}) < 3:
             raise ServerError("the HTTP, gRPC and metrics ports must differ")
@@ -49,7 +57,7 @@ class Server:
     log: Path
 
     def url(self, scheme: str) -> str:
-        return f"{scheme}://{HOST}:{self.ports.grpc if scheme == 'grpc' else self.ports.http}"
+        return self.ports.url(scheme)
 
     def is_ready(self) -> bool:
         with contextlib.closing(http.client.HTTPConnection(HOST, self.ports.http, timeout=2)) as connection:

@@ -18,9 +18,9 @@ import tritonclient.grpc
 from lenet import Client, DeadlineError, LenetError, ModelError, ServerError, UnavailableError, shipped
 from lenet.preparing import prepare
 from lenet_export.repository import export_repository
-from lenet_serving.server import serve
+from lenet_serving.server import Ports, serve
 from lenet_serving.switch import switch
-from tests.support import assert_one_line_error, free_ports, lenet, wait_until
+from tests.support import assert_one_line_error, lenet, wait_until
 
 SCHEMES = ["grpc", "http"]
 
@@ -79,7 +79,7 @@ with lenet.Client("{server.url(scheme)}", timeout=1) as client:
 
 def test_100_000_images_through_every_fault_each_get_one_right_answer(second_version, sample, batch, tmp_path, caplog):
     caplog.set_level("DEBUG", "lenet")
-    repository, ports = shutil.copytree(second_version, tmp_path / "repository"), free_ports()
+    repository, ports = shutil.copytree(second_version, tmp_path / "repository"), Ports.any_free()
     config = repository / "lenet5" / "config.pbtxt"
     config.write_text(
         config.read_text().replace("batching { }", "batching { default_queue_policy { max_queue_size: 1 } }")
@@ -169,7 +169,11 @@ def test_a_switch_fails_no_plain_request_and_a_pinned_client_keeps_its_model(run
         (column,) = (n for n in (0, 1) if np.allclose(distances[:, n], np.tile(expected[:, 0], 9), atol=1e-3))
         return column
 
-    with serve(repository, free_ports()) as server, Client(server.url("grpc")) as client, ThreadPoolExecutor() as pool:
+    with (
+        serve(repository, Ports.any_free()) as server,
+        Client(server.url("grpc")) as client,
+        ThreadPoolExecutor() as pool,
+    ):
         plain, first = pool.submit(without_retries, server.ports.grpc), client.pinned()
         try:
             export_repository(other_run, repository)
@@ -189,7 +193,7 @@ def test_a_switch_fails_no_plain_request_and_a_pinned_client_keeps_its_model(run
 
 
 def test_a_server_restarted_on_another_model_never_mixes_their_cards(other_repository, other_run, sample):
-    ports = free_ports()
+    ports = Ports.any_free()
     with serve(ports=ports) as first:
         client = Client(first.url("grpc"))
         pinned = client.pinned()
@@ -201,7 +205,7 @@ def test_a_server_restarted_on_another_model_never_mixes_their_cards(other_repos
 
 
 def test_closing_ends_a_call_that_is_retrying(batch):
-    with serve(ports=free_ports()) as server:
+    with serve(ports=Ports.any_free()) as server:
         client = Client(server.url("http"), timeout=3600)
         server.process.kill()
     with ThreadPoolExecutor() as pool:

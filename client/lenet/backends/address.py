@@ -29,14 +29,14 @@ class Address:
     version: str  # empty for the newest
 
     @classmethod
-    def parse(cls, url: str) -> Self:
+    def parse(cls, url: str, usual_name: str = shipped.MODEL_NAME) -> Self:
         match = _URL.fullmatch(url.strip())
         if not match or int(match["port"] or 0) > 65535:
             # The URL is not repeated, since one that does not fit may hold a password.
             raise InputError("a model's URL is grpc://host[:port][/name[/version]], or so with grpcs, http or https")
         scheme = match["scheme"].lower()
         port = int(match["port"] or _DEFAULT_PORTS[scheme])
-        return cls(scheme, match["host"], port, match["name"] or shipped.MODEL_NAME, match["version"] or "")
+        return cls(scheme, match["host"], port, match["name"] or usual_name, match["version"] or "")
 
     @property
     def endpoint(self) -> str:

@@ -10,6 +10,8 @@ from typing import Protocol
 from lenet.arrays import Outputs, Pixels
 from lenet.card import ModelCard
 from lenet.errors import DeviceError, InputError
+from lenet.fields.batching import places_in
+from lenet.preprocessing import FIELD
 
 DEVICES = ("auto", "cpu", "cuda")
 
@@ -48,7 +50,11 @@ class Model:
     target: str  # the absolute path, or the URL with the version: what opens this very model again
     version: str
     outputs: tuple[str, ...]
-    max_batch_size: int
+    max_batch_size: int  # of images of 32x32; a wider one counts for as many as would fill it
+
+    def output_shape(self, batch: Pixels) -> tuple[int, ...]:
+        places = (places_in(batch.shape[3]),) if self.card.preprocessing == FIELD else ()
+        return (len(batch), *places, len(self.card.labels))
 
 
 class Deadline:

@@ -26,11 +26,18 @@ _BATCH_SIZES = {"cpu": 128, "cuda": 4096}
 _ONLY_FATAL = 4
 
 
-def open_session(model: bytes, device: str, origin: object, threads: int = 0) -> ort.InferenceSession:
-    """A session on `device`; for `auto`, on CUDA if that works and else on the CPU. 0 threads is one for each core."""
+def open_session(
+    model: bytes, device: str, origin: object, threads: int = 0, *, profile: Path | None = None
+) -> ort.InferenceSession:
+    """A session on `device`; for `auto`, on CUDA if that works and else on the CPU. 0 threads is one for each core.
+
+    With `profile`, the runtime records every node in a file whose name starts so.
+    """
     options = ort.SessionOptions()
     options.log_severity_level = _ONLY_FATAL  # failures are raised, and need not be printed as well
     options.intra_op_num_threads = threads
+    if profile:
+        options.enable_profiling, options.profile_file_prefix = True, str(profile)
     if device != "cpu":
         try:
             return _open_on_cuda(model, options)

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from lenet.arrays import Outputs, Pixels
@@ -22,6 +23,7 @@ _FIRST_CONTACT = 5.0  # seconds; an address that has never answered is more like
 _FIRST_ATTEMPT = 10.0  # seconds; then another replica may be tried. It doubles, in case the server is only slow.
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 1.0
 _NOT_SERVED_GRACE = 2.0  # seconds; a server that is stopping drops its models before it drops its port
+_parsed = lru_cache(maxsize=16)(ModelCard.from_json)  # every reply brings its card again
 
 
 class _ChangedError(UnavailableError):
@@ -50,7 +52,7 @@ class TritonBackend:
         device = "+".join(
             sorted({"cuda" if group["kind"] == "KIND_GPU" else "cpu" for group in config["instance_group"]})
         )
-        card = ModelCard.from_json(_card_in(config, version), address)
+        card = _parsed(_card_in(config, version), address)
         if self._settings.device not in ("auto", device):
             raise DeviceError(
                 f"{address} runs on {device}, not {self._settings.device}; a server chooses its own device"
@@ -63,9 +65,7 @@ class TritonBackend:
         outputs, model = self._retrying(lambda seconds: self._attempt(batch, wanted, seconds), deadline)
         if only and model.card != only.card:
             raise ModelError(f"{only.target} is now model {model.card.fingerprint}, no longer {only.card.fingerprint}")
-        if any(
-            name not in outputs or outputs[name].shape != (len(batch), len(model.card.labels)) for name in model.outputs
-        ):
+        if any(name not in outputs or outputs[name].shape != model.output_shape(batch) for name in model.outputs):
             raise ModelError(f"{model.target} gave outputs that do not fit its card; export it again")
         return {name: outputs[name] for name in model.outputs}, model
 

@@ -14,7 +14,16 @@ from lenet.datasets import emnist, idx, npy
 from lenet.datasets.arrays import ArrayDataset, StoredArray
 from lenet.datasets.base import Chunk, Dataset, reading, unzipped
 from lenet.datasets.image_files import IMAGE_START, Folder, Glob, ImageFiles, Tar, Zip
-from lenet.datasets.labels import ByName, Changed, FolderNames, InOrder, doubt_about_folders, labelled, read_table
+from lenet.datasets.labels import (
+    ByName,
+    Changed,
+    FolderNames,
+    InOrder,
+    as_classes,
+    doubt_about_folders,
+    labelled,
+    read_table,
+)
 from lenet.datasets.pixel_csv import PixelCsv
 from lenet.errors import DatasetError
 
@@ -34,18 +43,19 @@ def open_dataset(
     label_column: str | None = None,
     transposed: bool | None = None,
     classes: Collection[str] = tuple(digits),
+    fields: bool = False,
 ) -> Dataset:
     """Open a folder, glob, archive, array file or table. Its kind is taken from the content, not the name.
 
     `labels` replaces any that the source has. Where the source has several parts, `split` picks one, or failing
     that `usual_split`. `classes` are the folder names that count as labels. `transposed` defaults to whether the
-    file is named as EMNIST's are.
+    file is named as EMNIST's are. The labels of `fields` stay as written, so that 12.00 is not 12.
     """
     path = Path(source).expanduser()
     dataset = _open(path, _Choice(split, usual_split), own_labels=labels is None, label_column=label_column)
     source_file = dataset.source
     if labels is not None:
-        dataset = _with_labels(dataset, labels, label_column)
+        dataset = _with_labels(dataset, labels, label_column, fields=fields)
     elif isinstance(dataset, ImageFiles):
         if (doubt := doubt_about_folders(dataset.ids(), set(classes))) is None:
             dataset = labelled(dataset, FolderNames())
@@ -53,6 +63,8 @@ def open_dataset(
             dataset.notes += (
                 f"folder names were not taken as labels, since {doubt}; to take them, add --labels {FOLDERS}",
             )
+    if not fields and dataset.labels_from not in (None, FolderNames.name):
+        dataset = Changed(dataset, as_classes)
     is_emnist = emnist.is_emnist(source_file) and not dataset.ids_are_names
     if is_emnist:
         dataset = Changed(dataset, partial(emnist.as_characters, source_file))
@@ -129,7 +141,9 @@ def _open(path: Path, choice: _Choice, *, own_labels: bool, label_column: str | 
     return PixelCsv(path, label_column)
 
 
-def _with_labels(dataset: Dataset, labels: str | os.PathLike[str], label_column: str | None) -> Dataset:
+def _with_labels(
+    dataset: Dataset, labels: str | os.PathLike[str], label_column: str | None, *, fields: bool
+) -> Dataset:
     path = Path(labels).expanduser()
     if labels == FOLDERS and not path.is_file():
         if not dataset.ids_are_names:
@@ -139,7 +153,11 @@ def _with_labels(dataset: Dataset, labels: str | os.PathLike[str], label_column:
     stored: StoredArray | None = None
     if start.startswith((b"\0\0", npy.MAGIC)):
         stored = npy.open_npy(path) if start.startswith(npy.MAGIC) else idx.open_idx(path, idx.LABELS)
-    table = InOrder.of(stored) if stored else read_table(path, label_column, spare_rows=isinstance(dataset, Glob))
+    table = (
+        InOrder.of(stored)
+        if stored
+        else read_table(path, label_column, spare_rows=isinstance(dataset, Glob), fields=fields)
+    )
     if isinstance(dataset, ImageFiles):
         if not isinstance(table, ByName):
             raise DatasetError(f"{path} does not say which file has which label; give a table of file,label")

@@ -10,7 +10,7 @@ from typing import IO, Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from lenet.datasets.base import MAX_SIDE, Chunk, Dataset, as_label, numbered, rows_per_chunk
+from lenet.datasets.base import MAX_SIDE, Chunk, Dataset, as_text, numbered, rows_per_chunk
 from lenet.datasets.columns import is_square
 from lenet.errors import DatasetError
 
@@ -76,7 +76,7 @@ def truths_in(labels: StoredArray, rows: int) -> Iterator[list[str]]:
         if part.shape[1] > 1 and not (np.count_nonzero(part, axis=1) == 1).all():
             raise DatasetError(f"{labels.name} is {list(labels.shape)}, but labels are [N], or one-hot [N, classes]")
         values, places = np.unique(part[:, 0] if part.shape[1] == 1 else part.argmax(axis=1), return_inverse=True)
-        yield np.array([as_label(value) for value in values.tolist()], object)[places].tolist()
+        yield np.array([as_text(value) for value in values.tolist()], object)[places].tolist()
 
 
 class ArrayDataset(Dataset):

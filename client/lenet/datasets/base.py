@@ -11,6 +11,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -82,18 +83,22 @@ def numbered(first: int, count: int) -> list[str]:
     return list(map(str, range(first, first + count)))
 
 
-def as_label(value: object) -> str:
-    """A class as text, however a tool wrote it: 7, 7.0, "7,0", 7e+00, '7' and b'7' are one. "007" is another."""
+def as_text(value: object) -> str:
+    """A label as it is written, without what tools put around it to keep it text: '007, ="007", '007' and b'007'."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
     text = value.decode(errors="replace") if isinstance(value, bytes) else "" if value is None else str(value)
-    text = unicodedata.normalize("NFKC", text).strip()
-    if quoted := re.fullmatch(r"b?'(.+)'", text):
-        return quoted[1]
-    if (
-        re.fullmatch(r"\d+([.,]\d+|([.,]\d+)?[eE][+-]?\d\d?)", text)
-        and (number := float(text.replace(",", "."))) % 1 == 0
-    ):
-        return str(int(number))
+    text = unicodedata.normalize("NFKC", text).strip().replace("\u2212", "-")
+    if quoted := re.fullmatch(r"b?'(.+)'|=\"(.+)\"|'([-\d].*)", text):
+        return quoted[1] or quoted[2] or quoted[3]
     return "" if text in ("nan", "NaN") else text
+
+
+@lru_cache(maxsize=4096)
+def as_class(text: str) -> str:
+    """The name of a class, however a tool wrote it: 7, 7.0, "7,0" and 7e+00 are one. "007" is another."""
+    is_float = re.fullmatch(r"\d+([.,]\d+|([.,]\d+)?[eE][+-]?\d\d?)", text)
+    return str(int(number)) if is_float and (number := float(text.replace(",", "."))) % 1 == 0 else text
 
 
 @contextmanager

@@ -10,12 +10,14 @@ from typing import Protocol
 
 from lenet.datasets import columns
 from lenet.datasets.arrays import StoredArray, truths_in
-from lenet.datasets.base import Chunk, Dataset, as_label, content_hash
+from lenet.datasets.base import Chunk, Dataset, as_class, as_text, content_hash
 from lenet.datasets.index import scratch_database
 from lenet.datasets.text import SAMPLE, Text
 from lenet.errors import DatasetError
 
 _KEY_NAMES = ("file", "filename", "filepath", "path", "imagepath", "image", "img", *columns.ID_NAMES)
+
+_REST_OF_NUMBER = re.compile(r"[\d.-]+")
 
 
 class Labels(Protocol):
@@ -51,6 +53,10 @@ def labelled(dataset: Dataset, labels: Labels, column: str | None = None) -> Dat
     result = Changed(dataset, labels.attach, labels.path)
     result.labels_from, result.part = labels.name, column or ""
     return result
+
+
+def as_classes(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    return (replace(chunk, truths=chunk.truths and list(map(as_class, chunk.truths))) for chunk in chunks)
 
 
 def _folder_of(name: str) -> str:
@@ -167,7 +173,7 @@ class ByName:
         self.check_all_used()
 
 
-def read_table(path: Path, chosen: str | None, *, spare_rows: bool) -> ByName | InOrder:
+def read_table(path: Path, chosen: str | None, *, spare_rows: bool, fields: bool) -> ByName | InOrder:
     """`file,label` with or without a header, or a single column of labels."""
     text = Text(path)
     sample = list(islice(text.rows(), SAMPLE))
@@ -179,12 +185,19 @@ def read_table(path: Path, chosen: str | None, *, spare_rows: bool) -> ByName | 
     width = max(len(header or ()), text.width)
     key = columns.find(header or (), _KEY_NAMES)
     label = columns.label_among(header or [""] * width, chosen, path)
+    named = len(header) if header else min(width, 2)
 
     def rows() -> Iterator[tuple[int, list[str]]]:
-        return ((line, cells + [""] * width) for line, cells in text.rows() if line >= start and cells != header)
+        for line, cells in text.rows():
+            if line < start or cells == header:
+                continue
+            # The comma of 12,50 parts the cells, unless it is quoted, and what is left would be a wrong label.
+            if fields and text.delimiter == "," and any(map(_REST_OF_NUMBER.fullmatch, cells[named:])):
+                raise DatasetError(f"line {line} of {path} has too many cells; put a label with a comma in quotes")
+            yield line, cells + [""] * width
 
     if width == 1:
-        return InOrder(path, lambda: (as_label(cells[0]) for _, cells in rows()))
+        return InOrder(path, lambda: (as_text(cells[0]) for _, cells in rows()))
     if key is None or label is None or key == label:
         if width > 2:
             raise DatasetError(f"{path} needs the columns `file` and `label`; name another label with --label-column")
@@ -192,7 +205,7 @@ def read_table(path: Path, chosen: str | None, *, spare_rows: bool) -> ByName | 
         lengths = [sum(len(cells[n]) for _, cells in sample if len(cells) == 2) for n in (0, 1)]
         label = label if label is not None else 1 - key if key is not None else int(lengths[0] * 2 >= lengths[1])
         key = 1 - label
-    return ByName(path, ((line, cells[key], as_label(cells[label])) for line, cells in rows()), spare_rows=spare_rows)
+    return ByName(path, ((line, cells[key], as_text(cells[label])) for line, cells in rows()), spare_rows=spare_rows)
 
 
 def _is_header(cells: list[str], chosen: str | None, width: int) -> bool:

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from lenet.datasets import columns
-from lenet.datasets.base import FILE_ROWS, Chunk, Dataset, as_label, numbered, reading, rows_per_chunk
+from lenet.datasets.base import FILE_ROWS, Chunk, Dataset, as_text, numbered, reading, rows_per_chunk
 from lenet.errors import DatasetError, InputError
 from lenet.images import ImageLike, Named
 
@@ -101,5 +101,5 @@ class ParquetDataset(Dataset):
                     else list(map(str, batch.column(layout.key).to_pylist()))
                 )
                 labels = None if layout.label is None else batch.column(layout.label).to_pylist()
-                yield Chunk(ids, images, labels and [as_label(self._classes.get(label, label)) for label in labels])
+                yield Chunk(ids, images, labels and [as_text(self._classes.get(label, label)) for label in labels])
                 done += len(batch)

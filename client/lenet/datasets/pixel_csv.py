@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lenet.datasets import columns
-from lenet.datasets.base import Chunk, Dataset, as_label, numbered, rows_per_chunk
+from lenet.datasets.base import Chunk, Dataset, as_text, numbered, rows_per_chunk
 from lenet.datasets.text import SAMPLE, Text
 from lenet.errors import DatasetError, InputError
 from lenet.images import ImageLike
@@ -85,7 +85,7 @@ class PixelCsv(Dataset):
     def _chunk(self, images: NDArray[Any] | list[ImageLike | InputError], rows: list[list[str]], done: int) -> Chunk:
         key, label = self._layout.key, self._layout.label
         ids = numbered(done, len(rows)) if key is None else [cells[key].strip() for cells in rows]
-        return Chunk(ids, images, None if label is None else [as_label(cells[label]) for cells in rows])
+        return Chunk(ids, images, None if label is None else [as_text(cells[label]) for cells in rows])
 
     def _plainly(self, part: list[tuple[int, str]], done: int) -> Chunk | None:
         """The quick way, for rows that are all whole and hold only bare numbers and words."""

@@ -7,16 +7,15 @@ out boxes and ruled lines (`lines`), choose the character's marks (`marks`), and
 import math
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
 from lenet.arrays import Pixels
 from lenet.handwriting import fit, lines, marks, paper, polarity, sheet
 from lenet.handwriting.box import Box
+from lenet.handwriting.morphology import shrunk
+from lenet.preprocessing import SIDE
 
-__all__ = ["PREPROCESSING", "Box", "Glyph", "normalise"]
-
-PREPROCESSING = "handwriting"
+__all__ = ["Box", "Glyph", "normalise"]
 
 # A picture is searched at this many pixels a side. Each look shrinks it by at most _MAX_SHRINK, or a hairline
 # would fade into the paper.
@@ -35,10 +34,10 @@ class Glyph:
 
 def normalise(picture: Pixels) -> Glyph | None:
     """The character in a picture [H, W] or [H, W, 3], or nothing if it is blank."""
-    if picture.shape == (fit.MNIST_SIDE,) * 2 or picture.shape == (fit.SIDE,) * 2:
-        bright = picture if picture[0, 0] == 0 else ~picture
-        if fit.already_fitted(bright[None])[0]:
-            return Glyph(fit.framed(bright[None])[0], Box.around(bright))
+    if picture.shape == (fit.MNIST_SIDE,) * 2 or picture.shape == (SIDE,) * 2:
+        (pixels,), (is_fitted,) = fit.as_they_are(picture[None])
+        if is_fitted:
+            return Glyph(pixels, Box.around(picture ^ picture[0, 0]))
     grey, shrink = _for_searching(picture)
     if (found := sheet.find_sheet(grey, shrink)) is None:
         return _first_look(picture, grey, shrink)
@@ -77,13 +76,4 @@ def _for_searching(picture: Pixels) -> tuple[Pixels, int]:
     """The picture in grey and at the search size, and by what factor it was shrunk."""
     height, width = picture.shape[:2]
     shrink = min(math.ceil(max(height, width) / _SEARCH_SIDE), _MAX_SHRINK, math.ceil(min(height, width) / _NARROWEST))
-    return paper.to_grey(_shrunk(picture, shrink)), shrink
-
-
-def _shrunk(picture: Pixels, factor: int) -> Pixels:
-    if factor == 1:
-        return picture
-    # Whole blocks take OpenCV's quick path.
-    height, width = (side // factor for side in picture.shape[:2])
-    whole = picture[: height * factor, : width * factor]
-    return np.asarray(cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA))
+    return paper.to_grey(shrunk(picture, shrink)), shrink

@@ -5,8 +5,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lenet.arrays import Floats, Pixels
+from lenet.preprocessing import SIDE
 
-SIDE, BOX, MNIST_SIDE = 32, 20, 28
+BOX, MNIST_SIDE = 20, 28
 # MNIST's centre of mass is pixel 14 of 28, half a pixel beyond the middle.
 _CENTRE = SIDE // 2
 _MIN_STROKE = 2.0  # pixels in the box; MNIST's pen is about 2.5
@@ -14,7 +15,14 @@ _MOST_INK = 0.8 * 255 * BOX**2  # more is a patch of paper, not a digit
 _OVERSAMPLE = 3  # strokes are thickened at this multiple of the box's size
 
 
-def already_fitted(images: Pixels) -> NDArray[np.bool_]:
+def as_they_are(images: Pixels) -> tuple[Pixels, NDArray[np.bool_]]:
+    """[N, S, S] as [N, 32, 32] with ink bright, and which of them were in MNIST's form and so need nothing more."""
+    if images[:, 0, 0].any():
+        images = np.where(images[:, :1, :1] == 0, images, ~images)
+    return _framed(images), _already_fitted(images)
+
+
+def _already_fitted(images: Pixels) -> NDArray[np.bool_]:
     """Which of [N, S, S] are in MNIST's form: bright on black, about the box's size, and centred by mass."""
     side = images.shape[1]
     places = np.arange(side, dtype=np.float32) - side // 2
@@ -29,7 +37,7 @@ def already_fitted(images: Pixels) -> NDArray[np.bool_]:
     return fitted
 
 
-def framed(images: Pixels) -> Pixels:
+def _framed(images: Pixels) -> Pixels:
     """[N, S, S] with a black border, to [N, 32, 32]."""
     border = (SIDE - images.shape[1]) // 2
     frames = np.zeros((len(images), SIDE, SIDE), np.uint8)
@@ -40,13 +48,9 @@ def framed(images: Pixels) -> Pixels:
 def fitted(ink: Floats) -> Pixels:
     """[32, 32] from a tight crop of a character, with ink from 0 to 1."""
     large = _scaled(ink, BOX * _OVERSAMPLE)
-    # A stroke's area is its length times its width, and its outline is twice its length.
-    outline = float(cv2.magnitude(cv2.Sobel(large, -1, 1, 0), cv2.Sobel(large, -1, 0, 1)).sum()) / 8
     # A straight bar fills its crop, and so shows no outline; but it is no wider than that crop.
-    stroke = min(2 * float(large.sum()) / max(outline, 1), *large.shape)
-    if (lacking := round((_MIN_STROKE * _OVERSAMPLE - stroke) / 2)) > 0:
-        pen = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * lacking + 1,) * 2)
-        large = np.asarray(cv2.dilate(cv2.copyMakeBorder(large, *(lacking,) * 4, cv2.BORDER_CONSTANT), pen))
+    if lacking := lack_of_boldness(large, _OVERSAMPLE, min(large.shape)):
+        large = thickened(np.asarray(cv2.copyMakeBorder(large, *(lacking,) * 4, cv2.BORDER_CONSTANT)), lacking)
     small = _scaled(large, BOX)
     small *= 255 / max(0.9 * float(small.max()), 1e-6)
 
@@ -55,6 +59,18 @@ def fitted(ink: Floats) -> Pixels:
     pixels = np.zeros((SIDE, SIDE), np.uint8)
     pixels[top : top + height, left : left + width] = cv2.convertScaleAbs(small)
     return pixels
+
+
+def lack_of_boldness(ink: Floats, oversample: int, widest: int) -> int:
+    """By how many pixels strokes must grow on each side to be like MNIST's, in ink drawn `oversample` times larger."""
+    # A stroke's area is its length times its width, and its outline is twice its length.
+    outline = float(cv2.magnitude(cv2.Sobel(ink, -1, 1, 0), cv2.Sobel(ink, -1, 0, 1)).sum()) / 8
+    stroke = min(2 * float(ink.sum()) / max(outline, 1), widest)
+    return max(round((_MIN_STROKE * oversample - stroke) / 2), 0)
+
+
+def thickened(ink: Floats, radius: int) -> Floats:
+    return np.asarray(cv2.dilate(ink, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2)))
 
 
 def _centring(profile: Floats) -> int:

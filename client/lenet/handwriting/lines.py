@@ -27,15 +27,15 @@ def without_lines(ink: Pixels, floor: float) -> Pixels:
     if peak <= floor or max(ink.shape) < _SHORTEST or ink.shape[1] < len(ink) / 3 < _SHORTEST * 2:
         return ink  # in so small or narrow a picture, every stroke is the character's
     level = max(0.4 * floor, 0.08 * peak)
-    across, down = _ruled(ink, level), _ruled(np.ascontiguousarray(ink.T), level)
+    across, down = ruled(ink, level), ruled(np.ascontiguousarray(ink.T), level)
     down = None if down is None else np.ascontiguousarray(down.T)
-    box = _box(ink, max(0.8 * floor, 0.15 * peak))
+    box = box_walls(ink, max(0.8 * floor, 0.15 * peak))
     if across is None and down is None and box is None:
         return ink
-    if box is None and _is_tight_crop(ink, across, down):
+    if box is None and is_tight_crop(ink, across, down):
         return ink
 
-    rest = _erased(ink, across, down, box)
+    rest = erased(ink, across, down, box)
     darkest_line = max(int(picture.max()) for picture in (across, down, box) if picture is not None)
     if rest.max() > 2 * darkest_line or _tallest_mark(above(rest, max(floor, 0.15 * peak))) >= min(
         0.2 * min(ink.shape), 9
@@ -43,7 +43,7 @@ def without_lines(ink: Pixels, floor: float) -> Pixels:
         return rest
     # With nothing else written, a single upright stroke away from the sides is a 1.
     if down is not None and box is None and _is_single_and_central(down):
-        return ink if across is None else _erased(ink, across, None, None)
+        return ink if across is None else erased(ink, across, None, None)
     return rest if min(ink.shape) > 100 else np.zeros_like(ink)  # on a large picture even a speck gets a second look
 
 
@@ -57,7 +57,7 @@ def _is_single_and_central(down: Pixels) -> bool:
     return bool(lines.width < height / 3 and 0.36 * width < lines.left + lines.right < 1.64 * width)
 
 
-def _is_tight_crop(ink: Pixels, across: Pixels | None, down: Pixels | None) -> bool:
+def is_tight_crop(ink: Pixels, across: Pixels | None, down: Pixels | None) -> bool:
     """In a tight crop the bar of a 7 and the stem of a 4 also run from border to border. But then the picture is
     no larger than one character, and those "lines" are as dark as the rest and of one piece with it.
     """
@@ -76,7 +76,7 @@ def _is_tight_crop(ink: Pixels, across: Pixels | None, down: Pixels | None) -> b
         return False
     if across is not None and down is not None and width > 0.5 * height:
         # Two bare lines that cross are the corner of a cell.
-        return bool(_erased(ink, across, down, None).max() > 0.5 * peak)
+        return bool(erased(ink, across, down, None).max() > 0.5 * peak)
     return fills or (down is not None and _is_single_and_central(down))
 
 
@@ -86,7 +86,7 @@ def _stroke_width(mask: Pixels) -> float:
     return 2 * cv2.countNonZero(mask) / (1 + sum(cv2.arcLength(outline, True) for outline in outlines))
 
 
-def _ruled(ink: Pixels, level: float) -> Pixels | None:
+def ruled(ink: Pixels, level: float) -> Pixels | None:
     """A picture of the nearly level lines that cross the whole of this one."""
     height, width = ink.shape
     end = width // _SAMPLES + 1
@@ -121,7 +121,7 @@ def _ruled(ink: Pixels, level: float) -> Pixels | None:
     )
 
 
-def _box(ink: Pixels, level: float) -> Pixels | None:
+def box_walls(ink: Pixels, level: float) -> Pixels | None:
     """A picture of the walls of a closed rectangle."""
     mask = above(ink, level)
     outlines, family = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
@@ -153,7 +153,7 @@ def _box(ink: Pixels, level: float) -> Pixels | None:
     return walls & np.uint8(np.quantile(ink[(walls & mask) > 0], 0.9))
 
 
-def _erased(ink: Pixels, across: Pixels | None, down: Pixels | None, box: Pixels | None) -> Pixels:
+def erased(ink: Pixels, across: Pixels | None, down: Pixels | None, box: Pixels | None) -> Pixels:
     """Take out what is no darker than the lines, and mend the strokes that cross them."""
     lines = np.zeros_like(ink)
     for picture in (across, down):  # where two lines cross, the paper is darker than under either

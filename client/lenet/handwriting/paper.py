@@ -56,7 +56,7 @@ def ink_on_plain_paper(grey: Pixels) -> tuple[Pixels, float] | None:
 def ink(grey: Pixels) -> tuple[Pixels, float]:
     """How much darker than the paper around it each pixel is, and the level below which that is only noise."""
     height, width = grey.shape
-    grain = _quantile(cv2.absdiff(grey[1:], grey[:-1]), 0.3)
+    grain = quantile(cv2.absdiff(grey[1:], grey[:-1]), 0.3)
     smooth = grey
     if min(height, width) >= _ROOMY:
         if grain > _GRAINY:
@@ -86,7 +86,7 @@ def _paper(grey: Pixels, *, tight: bool) -> Pixels:
     """The picture with its writing painted over. What is too wide or too soft to be a stroke stays."""
     fine, broad = fine_stroke(grey), min(max(grey.shape) * 2 // (3 if tight else 5), _WIDEST_STROKE)
     pad = 0 if tight else broad // 2 + 1
-    padded = _continued(grey, pad) if pad else grey
+    padded = continued(grey, pad) if pad else grey
     inside = np.s_[pad : pad + len(grey), pad : pad + grey.shape[1]]
     without_fine, without_broad = closed(padded, fine, fine)[inside], closed(padded, broad, broad)[inside]
 
@@ -104,7 +104,7 @@ def _paper(grey: Pixels, *, tight: bool) -> Pixels:
     return without_broad
 
 
-def _continued(grey: Pixels, pad: int) -> Pixels:
+def continued(grey: Pixels, pad: int) -> Pixels:
     """The picture continued outwards, which makes wide whatever runs along the border to a corner: a shadow, the
     desk, a box's edge. A stroke that only touches the border is not continued.
     """
@@ -119,7 +119,7 @@ def _darkness(grey: Pixels, paper: Pixels, grain: int) -> tuple[Pixels, float]:
     # Paper is found by its brightest grains, so most of it seems a little dark. The lower quantiles say how much,
     # and how grainy it is, even where ink covers half of the picture.
     signed = np.asarray(cv2.addWeighted(paper, 1, grey, -1, _ZERO), np.uint8)
-    low, middle = _quantile(signed, 0.1), _quantile(signed, 0.35)
+    low, middle = quantile(signed, 0.1), quantile(signed, 0.35)
     noise = min((middle - low) / 0.9, 3 + 2.5 * grain, _WORST_NOISE)
     level = round(max(min(middle, low + 0.9 * noise) + 0.4 * noise, _ZERO))
     darkness = np.maximum(signed, min(level, 255)) - np.uint8(min(level, 255))
@@ -131,5 +131,5 @@ def _darkness(grey: Pixels, paper: Pixels, grain: int) -> tuple[Pixels, float]:
     return np.asarray(cv2.divide(darkness, np.maximum(paper, brightest * 2 // 3 + 1), scale=brightest)), floor
 
 
-def _quantile(picture: MatLike, share: float) -> int:
+def quantile(picture: MatLike, share: float) -> int:
     return int(np.searchsorted(cv2.calcHist([picture], [0], None, [256], [0, 256]).cumsum(), share * picture.size))

@@ -28,13 +28,18 @@ class Sheet:
         square = np.array([(0, 0), (width, 0), (width, height), (0, height)], np.float32)
         return np.asarray(cv2.getPerspectiveTransform(square, self.corners)), (width, height)
 
+    @property
+    def to_picture(self) -> Floats:
+        """[3, 3], from the coordinates of `cut_from`'s result."""
+        return self._view()[0]
+
     def cut_from(self, picture: Pixels) -> Pixels:
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return np.asarray(cv2.warpPerspective(picture, *self._view(), flags=flags, borderMode=cv2.BORDER_REPLICATE))
 
     def in_picture(self, box: Box) -> Box:
         corners = np.array([[(x, y) for x in (box.left, box.right) for y in (box.top, box.bottom)]], np.float32)
-        x, y, width, height = cv2.boundingRect(cv2.perspectiveTransform(corners, self._view()[0]))
+        x, y, width, height = cv2.boundingRect(cv2.perspectiveTransform(corners, self.to_picture))
         return Box(x, y, x + width, y + height)
 
 
@@ -44,8 +49,11 @@ def _skew(corners: Floats) -> float:
     return float(np.abs((sides * np.roll(sides, 1, axis=0)).sum(axis=1)).max())
 
 
-def find_sheet(grey: Pixels, zoom: int) -> Sheet | None:
-    """A bright four-cornered patch in a darker surround, as it lies in a picture `zoom` times the size of `grey`."""
+def find_sheet(grey: Pixels, zoom: int, widest: float = _MAX_ASPECT) -> Sheet | None:
+    """A bright four-cornered patch in a darker surround, as it lies in a picture `zoom` times the size of `grey`.
+
+    It is at most `widest` times as wide as it is high.
+    """
     if min(grey.shape) < _MIN_SIDE:
         return None
     bright = cv2.threshold(grey, 0, 255, cv2.THRESH_BINARY | cv2.THRESH_OTSU)[1]
@@ -54,7 +62,9 @@ def find_sheet(grey: Pixels, zoom: int) -> Sheet | None:
     outlines = cv2.findContours(bright, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     hull = cv2.convexHull(max(outlines, key=cv2.contourArea))
     area, sides = cv2.contourArea(hull), cv2.minAreaRect(hull)[1]
-    if area < _MIN_SHARE * grey.size or min(sides) < max(_MIN_SIDE, max(sides) / _MAX_ASPECT):
+    _, _, width, height = cv2.boundingRect(hull)
+    aspect = widest if width > height else _MAX_ASPECT
+    if area < _MIN_SHARE * grey.size or min(sides) < max(_MIN_SIDE, max(sides) / aspect):
         return None
     corners = cv2.approxPolyDP(hull, 0.04 * cv2.arcLength(hull, True), True)[:, 0].astype(np.float32)
     if len(corners) != 4 or cv2.contourArea(corners) < _SQUARENESS * area or _skew(corners) > _MOST_SKEW:

@@ -16,8 +16,9 @@ from lenet.errors import InputError
 from lenet.files import replacing
 from lenet.progress import Progress, silent
 from lenet.scoring import engines, report, results
+from lenet.scoring.galleries import galleries
 from lenet.scoring.job import Job, open_job
-from lenet.scoring.summary import Summary, Tally
+from lenet.scoring.summary import Judge, Summary, Tally
 
 __all__ = ["Summary", "score"]
 
@@ -39,6 +40,7 @@ def score(
     """Write a row for each image to `out`, a `.csv`, `.jsonl` or `.parquet` file, and return the figures.
 
     An unfinished job for `out` is continued, unless `restart`. A finished `out` is replaced only with `overwrite`.
+    For fields, pass `client.for_fields()`, and a dataset opened with `fields=True`.
     Workers are started afresh, so a script that calls this needs `if __name__ == "__main__":`.
     """
     _check_targets(dataset, [(out, tuple(results.WRITERS)), (summary, (".json",)), (html, (".html", ".htm"))])
@@ -48,15 +50,20 @@ def score(
         "way of reading": [dataset.labels_from is not None, dataset.transposed],
         "model": client.card.fingerprint,
         "least confidence": client.min_confidence,
+        "length": client.length and str(client.length),
     }
     with open_job(out, setting, overwrite=overwrite, restart=restart) as job:
         if job.rows:
             log.info("going on after %s rows", f"{job.rows:,}")
         _fill(job, client, dataset, engine, progress)
-        tally = Tally.of(job.batches())
+        judge = Judge(job, fields=client.reads_fields)
+        tally = Tally.of(judge.batches(), fields=client.reads_fields)
         figures = tally.summary(client, dataset, job)
+        if judge.ignores_marks and "accuracy" in figures:
+            figures["notes"].append("no label has a mark such as a dot or a dash, so only the digits were compared")
         if html:
-            page = report.render(figures, tally, report.galleries(job, dataset, progress), dataset.source.name)
+            shown = galleries(judge.batches(), dataset, client.card.preprocessing, progress)
+            page = report.render(figures, tally, shown, dataset.source.name, fields=client.reads_fields)
             with replacing(html) as draft:
                 draft.write_text(page, encoding="utf-8")
         if summary:

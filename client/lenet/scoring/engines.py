@@ -15,6 +15,9 @@ Engine = Callable[[Client, Dataset, int], Generator[tuple[pa.RecordBatch, str], 
 
 
 def local(client: Client, dataset: Dataset, done: int) -> Generator[tuple[pa.RecordBatch, str], None, None]:
-    with closing(prepared_chunks(dataset, done)) as chunks, closing(client.answer_all(chunks)) as answered:
+    with (
+        closing(prepared_chunks(dataset, client.card.preprocessing, done)) as chunks,
+        closing(client.answer_all(chunks)) as answered,
+    ):
         for chunk, answers in answered:
             yield rows_of(chunk, answers), client.device

@@ -117,7 +117,7 @@ def open_job(out: Path, setting: dict[str, Any], *, overwrite: bool, restart: bo
 
 
 def _remove(folder: Path) -> None:
-    """The setting goes last, so that a folder that is half removed is still known as a job."""
+    """The marker and the rows go before the setting, so that a folder that is half removed is still known as a job."""
     for path in [folder / _PUBLISHED, *folder.glob("*.arrow")]:
         path.unlink(missing_ok=True)
     shutil.rmtree(folder, ignore_errors=True)

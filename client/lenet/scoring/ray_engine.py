@@ -24,6 +24,7 @@ from lenet.backends.base import Settings
 from lenet.client import Client
 from lenet.datasets import Chunk, Dataset
 from lenet.errors import DatasetError, LenetError, ModelError, one_line
+from lenet.fields.decoding import Length
 from lenet.preparing import prepare
 from lenet.scoring.results import rows_of
 
@@ -36,6 +37,8 @@ class _Task:
     model: str | None
     settings: Settings = field(hash=False)
     min_confidence: float
+    fields: bool
+    length: Length | None
     fingerprint: str
     folder: Path | None
 
@@ -48,7 +51,7 @@ class _Task:
             if self.folder and not self.folder.is_dir():
                 raise DatasetError(f"a Ray worker cannot see {self.folder}; mount it at that path on every node")
             client = _client(self)
-            return rows_of(chunk, client.answer(prepare(chunk.images))), client.device
+            return rows_of(chunk, client.answer(prepare(chunk.images, client.card.preprocessing))), client.device
         except LenetError as error:
             return type(error)(str(error))
 
@@ -56,7 +59,10 @@ class _Task:
 @lru_cache(maxsize=1)
 def _client(task: _Task) -> Client:
     """One for each worker process."""
-    client = Client(task.model, min_confidence=task.min_confidence, **asdict(task.settings)).pinned()
+    client = Client(
+        task.model, min_confidence=task.min_confidence, fields=task.fields, **asdict(task.settings)
+    ).pinned()
+    client.length = task.length
     if client.card.fingerprint != task.fingerprint:
         raise ModelError(f"a Ray worker has model {client.card.fingerprint}, not {task.fingerprint}; use one on all")
     return client
@@ -94,10 +100,12 @@ def _connected() -> Iterator[Any]:
 
 def on_ray(client: Client, dataset: Dataset, done: int) -> Generator[tuple[pa.RecordBatch, str], None, None]:
     # Each node has the shipped model in its own installation.
-    model = None if Path(client.model.target) == shipped.MODEL else client.model.target
+    model = None if Path(client.model.target) in (shipped.MODEL, shipped.FIELD_MODEL) else client.model.target
     settings = replace(client.settings, device=client.device if not is_url(client.model.target) else "auto", threads=1)
     folder = dataset.source.absolute() if dataset.source.is_dir() else None
-    task = _Task(model, settings, client.min_confidence, client.card.fingerprint, folder)
+    task = _Task(
+        model, settings, client.min_confidence, client.reads_fields, client.length, client.card.fingerprint, folder
+    )
     share = {"num_gpus": 0.25} if settings.device == "cuda" else {}
 
     with _connected() as ray:

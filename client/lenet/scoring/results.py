@@ -11,30 +11,53 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from lenet.datasets import Chunk
+from lenet.fields.reading import Reading, Readings
 from lenet.prediction import STATUSES, Answers
 
 # A spreadsheet runs a cell that starts so as a formula. The apostrophe is here so that the escape can be undone.
 _FORMULA = r"^(\s*[=+\-@]|['\t\r])"
 # And it turns a file named 007 or 1-2 into a number or a date.
 _NUMBER = r"^[\d\s.,:/%eE+-]+$"
+# An answer such as -7 is no formula: the number that a spreadsheet makes of it is the one that was written.
+_NEGATIVE = r"^-[\d.,]*\d$"
+_CHARACTER = pa.struct([("text", pa.string()), ("confidence", pa.float64()), ("box", pa.list_(pa.int32()))])
 _NEEDS_QUOTES = r'[",;\t\r\n]'  # where the list separator is a semicolon, spreadsheets split at that
 
 
-def rows_of(chunk: Chunk, answers: Answers) -> pa.RecordBatch:
-    """The fields of `Prediction`, and `truth` where the dataset has labels."""
-    names = pa.array([*answers.labels, ""])
-    errors = [""] * len(chunk)
+def rows_of(chunk: Chunk, answers: Answers | Readings) -> pa.RecordBatch:
+    """The fields of `Prediction` or `Reading`, and `truth` where the dataset has labels."""
+    columns = {"id": pa.array(chunk.ids, pa.string())}
+    columns |= _of_readings(answers.rows) if isinstance(answers, Readings) else _of_answers(answers)
+    return pa.record_batch(columns | ({} if chunk.truths is None else {"truth": pa.array(chunk.truths, pa.string())}))
+
+
+def _storable(error: str) -> str:
+    return error.encode(errors="backslashreplace").decode()
+
+
+def _of_answers(answers: Answers) -> dict[str, pa.Array]:
+    names, errors = pa.array([*answers.labels, ""]), [""] * len(answers.statuses)
     for row, error in answers.errors.items():
-        errors[row] = error.encode(errors="backslashreplace").decode()
-    columns = {
-        "id": pa.array(chunk.ids, pa.string()),
+        errors[row] = _storable(error)
+    return {
         "status": pa.array([status.value for status in STATUSES]).take(answers.statuses),
         "label": names.take(np.where(answers.accepted, answers.classes, len(answers.labels))),
         "guess": names.take(answers.classes),
         "confidence": pa.array(answers.confidences),
         "error": pa.array(errors, pa.string()),
     }
-    return pa.record_batch(columns | ({} if chunk.truths is None else {"truth": pa.array(chunk.truths, pa.string())}))
+
+
+def _of_readings(rows: list[Reading]) -> dict[str, pa.Array]:
+    characters = [[(one.text, one.confidence, one.box) for one in row.characters] for row in rows]
+    return {
+        "status": pa.array([row.status.value for row in rows], pa.string()),
+        "label": pa.array([row.label for row in rows], pa.string()),
+        "guess": pa.array([row.guess for row in rows], pa.string()),
+        "confidence": pa.array([row.confidence for row in rows], pa.float64()),
+        "error": pa.array([_storable(row.error) for row in rows], pa.string()),
+        "characters": pa.array(characters, pa.list_(_CHARACTER)),
+    }
 
 
 def _matching(column: pa.Array, pattern: str) -> bool:
@@ -48,11 +71,16 @@ def _write_csv(batches: Iterator[pa.RecordBatch], path: Path, ids_are_names: boo
                 file.write(",".join(batch.schema.names).encode() + b"\n")
             quoted = False
             for number, name in enumerate(batch.schema.names):
+                if name == "characters":
+                    batch = batch.set_column(
+                        number, name, pa.array(map(json.dumps, batch[name].to_pylist()), pa.string())
+                    )
                 risky = f"{_FORMULA}|{_NUMBER}" if name == "id" and ids_are_names else _FORMULA
                 if name != "confidence" and _matching(column := batch.column(number), f"{risky}|{_NEEDS_QUOTES}"):
-                    escaped = pc.if_else(
-                        pc.match_substring_regex(column, risky), pc.binary_join_element_wise("'", column, ""), column
-                    )
+                    is_risky = pc.match_substring_regex(column, risky)
+                    if name != "id":
+                        is_risky = pc.and_not(is_risky, pc.match_substring_regex(column, _NEGATIVE))
+                    escaped = pc.if_else(is_risky, pc.binary_join_element_wise("'", column, ""), column)
                     batch, quoted = batch.set_column(number, name, escaped), True
             options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="needed" if quoted else "none")
             pyarrow.csv.write_csv(batch, file, options)

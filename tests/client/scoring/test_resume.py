@@ -11,13 +11,12 @@ from lenet import Client, DatasetError, InputError, LenetError
 from lenet.datasets import open_dataset
 from lenet.files import locked
 from lenet.scoring import score
-from lenet_serving.server import serve
+from lenet_serving.server import Ports, serve
 from tests.support import (
     LENET,
     assert_one_line_error,
     assert_same_rows,
     descendants,
-    free_ports,
     is_running,
     lenet,
     png,
@@ -75,7 +74,7 @@ def test_after_kill_9_no_row_is_missing_or_doubled(pile, whole_result, tmp_path)
 
 
 def test_after_a_lost_server(pile, whole_result, tmp_path):
-    out, ports = tmp_path / "out.csv", free_ports()
+    out, ports = tmp_path / "out.csv", Ports.any_free()
     with serve(ports=ports) as server, under_way(out, pile, "--model", server.url("grpc"), "--timeout", 2) as process:
         server.process.kill()
         assert process.wait(90) == 1
