@@ -1,70 +1,81 @@
 """The commands, and the one place where an error becomes a line of text and an exit status.
 
-Each command imports what it needs when it runs, so that `predict` never waits for torch, or misses it.
+A command's module is imported only when it runs, so that `predict` never waits for torch, or misses it.
 """
 
+import argparse
+import gc
+import importlib
 import io
 import logging
 import os
 import signal
 import sys
 import warnings
-from importlib.metadata import version
-from typing import Annotated
+from collections.abc import Callable
 
-import typer
-from PIL import Image
+from lenet_cli.terminal import FAILED, INTERRUPTED, WRONG_USAGE, LogLines, say
 
-from lenet.errors import LenetError
-from lenet_cli import info, pipeline, predict, score, serve
-from lenet_cli.terminal import FAILED, LogLines, say
-
+_MODULES = {
+    "predict": "predict",
+    "read": "predict",
+    "score": "score",
+    "train": "train",
+    "export": "export",
+    "verify": "export",
+    "serve": "serve",
+    "switch": "serve",
+    "info": "info",
+}
 # The extra that brings each optional package.
-_EXTRAS = dict.fromkeys(("matplotlib", "onnx", "onnxscript", "pydantic", "safetensors", "torch"), "train")
+_EXTRAS = dict.fromkeys(
+    ("matplotlib", "onnx", "onnxscript", "pydantic", "pydantic_core", "safetensors", "torch"), "train"
+)
 _EXTRAS["ray"] = "ray"
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (
-    predict.predict,
-    score.score,
-    pipeline.train,
-    pipeline.export,
-    pipeline.verify,
-    serve.serve,
-    serve.switch,
-    info.info,
-):
-    app.command()(command)
+Command = Callable[[list[str]], int]  # from its arguments to the exit status
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        print(version("lenet-triton"))
-        raise typer.Exit
+def _command(name: str) -> Command:
+    command: Command = getattr(importlib.import_module(f"lenet_cli.{_MODULES[name]}"), name)
+    return command
 
 
-@app.callback()
-def lenet(
-    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
-) -> None:
-    """Read handwritten digits with the 1998 LeNet-5: train it, lower it to ONNX, and serve it on Triton.
+def _no_command(arguments: list[str]) -> int:
+    from importlib.metadata import version
 
-    Exit status: 0 done, 1 the job or the check failed, 2 wrong usage, 3 some inputs could not be read.
-    """
+    parser = argparse.ArgumentParser(
+        "lenet",
+        description="Read handwritten numbers with the 1998 LeNet-5: train it, lower it to ONNX, serve it on Triton.",
+        epilog="Exit status: 0 done, 1 the job or the check failed, 2 wrong usage, 3 some inputs could not be read.",
+    )
+    parser.add_argument("--version", action="version", version=version("lenet-triton"))
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name in _MODULES:
+        commands.add_parser(name, help=_command(name).__doc__)
+    parser.parse_args(arguments)
+    parser.print_help(sys.stderr)
+    return WRONG_USAGE
 
 
-def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    # Ray starts its programs by fork and exec, and gRPC's handlers for a fork can kill the child in between.
-    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
-    for package in ("lenet", "lenet_training", "lenet_serving"):
-        logging.getLogger(package).setLevel(logging.INFO)
-        logging.getLogger(package).handlers = [LogLines()]
+def _run(arguments: list[str]) -> int:
+    # Importing makes no garbage, and looking for it costs a tenth of the time that `predict` takes on one picture.
+    gc.disable()
+    from PIL import Image
+
+    from lenet.errors import LenetError
+
+    is_known = bool(arguments) and arguments[0] in _MODULES
+    command = _command(arguments.pop(0)) if is_known else _no_command
+    gc.freeze()
+    gc.enable()
     warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # our own refusal follows
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwind, so that drafts and servers are cleaned up
     try:
-        app(prog_name="lenet")
+        status = command(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as in `| head`; what is still buffered has nowhere to go either
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return FAILED
     except LenetError as error:
         cause = str(error)
     except OSError as error:
@@ -74,6 +85,23 @@ def main() -> None:
             raise
         cause = f"this needs {error.name}; install the `{extra}` extra, in a clone with: pip install '.[{extra}]'"
     else:
-        return
+        return status
     say(f"error: {cause}")
-    sys.exit(FAILED)
+    return FAILED
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Ray starts its programs by fork and exec, and gRPC's handlers for a fork can kill the child in between.
+    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+    # NumPy and OpenCV each start threads that spin for a while, and no product here is large enough to use them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for package in ("lenet", "lenet_training", "lenet_serving"):
+        logging.getLogger(package).setLevel(logging.INFO)
+        logging.getLogger(package).handlers = [LogLines()]
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwind, so that drafts and servers are cleaned up
+    try:
+        sys.exit(_run(sys.argv[1:]))
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)

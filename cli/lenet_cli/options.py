@@ -1,48 +1,132 @@
 """Options that several commands share."""
 
+import argparse
+import math
 import os
-from enum import StrEnum
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any, TypeVar
 
-import typer
+from lenet import Client, InputError
+from lenet.backends.base import DEVICES
+from lenet.client import TIMEOUT
+from lenet.fields.decoding import Length
 
-
-class DeviceName(StrEnum):
-    auto = "auto"
-    cpu = "cpu"
-    cuda = "cuda"
-
-
-Device = Annotated[DeviceName, typer.Option(help="`auto` takes CUDA where it works; `cuda` fails where it does not.")]
-Model = Annotated[
-    str | None,
-    typer.Option(
-        envvar="LENET_MODEL",
-        metavar="TARGET",
-        help="An .onnx file, or grpc://host:8001[/name[/version]] (also grpcs, http, https). Default: the shipped one.",
-    ),
-]
-MinConfidence = Annotated[
-    float | None,
-    typer.Option(min=0, max=1, help="Less sure answers go to review. Higher: fewer errors and fewer answers."),
-]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
-RunFolder = Annotated[Path | None, typer.Argument(metavar="[RUN]", help="A run folder. Default: the shipped run.")]
-Timeout = Annotated[float, typer.Option(min=0.1, metavar="SECONDS", help="How long to ride out a server's fault.")]
-CaFile = Annotated[
-    Path | None, typer.Option(envvar="LENET_CA_FILE", metavar="FILE", help="The authority to trust for TLS.")
-]
-Headers = Annotated[
-    list[str] | None,
-    typer.Option("--header", metavar="'NAME: VALUE'", help="For a gateway. Keep tokens in LENET_HEADERS, one a line."),
-]
+Number = TypeVar("Number", int, float)
 
 
-def connection(timeout: float, ca_file: Path | None, headers: list[str] | None) -> dict[str, Any]:
-    """Those three options as arguments of `Client`."""
-    lines = [line for line in (*os.environ.get("LENET_HEADERS", "").splitlines(), *(headers or ())) if line.strip()]
-    if not all(":" in line for line in lines):
-        raise typer.BadParameter("a header is written NAME: VALUE")
-    pairs = (line.split(":", 1) for line in lines)
-    return {"timeout": timeout, "ca_file": ca_file, "headers": {name.strip(): value.strip() for name, value in pairs}}
+def number(kind: Callable[[str], Number], least: float, most: float = math.inf) -> Callable[[str], Number]:
+    def within(text: str) -> Number:
+        if not least <= (value := kind(text)) <= most:
+            raise argparse.ArgumentTypeError(
+                f"{text} is not {f'from {least} to {most}' if most < math.inf else f'at least {least}'}"
+            )
+        return value
+
+    within.__name__ = kind.__name__  # for argparse's own message
+    return within
+
+
+def _length(text: str) -> str:
+    try:
+        return str(Length.of(text))
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
+
+
+class Parser(argparse.ArgumentParser):
+    """For one command, which its docstring describes."""
+
+    def __init__(self, command: Callable[[list[str]], int]) -> None:
+        super().__init__(f"lenet {command.__name__}", description=command.__doc__, allow_abbrev=False)
+
+    def parse(self, arguments: list[str]) -> argparse.Namespace:
+        # Options may stand between the images, which argparse allows only without `--`.
+        return self.parse_args(arguments) if "--" in arguments else self.parse_intermixed_args(arguments)
+
+    def add_run(self) -> None:
+        self.add_argument(
+            "run",
+            nargs="?",
+            type=Path,
+            metavar="RUN",
+            help="a run folder, or the shipped `digits` (the default) or `field`",
+        )
+
+    def add_json(self) -> None:
+        self.add_argument("--json", action="store_true", help="print one JSON object a line")
+
+    def add_device(self) -> None:
+        self.add_argument(
+            "--device",
+            choices=DEVICES,
+            default="auto",
+            help="auto takes CUDA where it works; cuda fails where it does not",
+        )
+
+    def add_length(self) -> None:
+        self.add_argument(
+            "--length", type=_length, metavar="N|N-M", help="how many digits a field has, marks not counted"
+        )
+
+    def add_labels(self) -> None:
+        self.add_argument("--labels", metavar="FILE", help="a table of file,label; an array of labels; or `folders`")
+        self.add_argument("--label-column", metavar="NAME|first|last", help="where it is unclear")
+        self.add_argument("--split", metavar="NAME", help="which part, as train or test")
+
+    def add_connection(self) -> None:
+        group = self.add_argument_group("for a server")
+        group.add_argument(
+            "--timeout",
+            type=number(float, 0.1),
+            default=TIMEOUT,
+            metavar="SECONDS",
+            help="how long to ride out its faults",
+        )
+        group.add_argument(
+            "--ca-file",
+            type=Path,
+            default=os.environ.get("LENET_CA_FILE") or None,
+            metavar="FILE",
+            help="the authority to trust for TLS; or LENET_CA_FILE",
+        )
+        group.add_argument(
+            "--header",
+            action="append",
+            default=[],
+            metavar="'NAME: VALUE'",
+            help="for a gateway; keep tokens in LENET_HEADERS, one a line",
+        )
+
+    def add_model(self, *, threshold: bool = True) -> None:
+        self.add_argument(
+            "--model",
+            default=os.environ.get("LENET_MODEL") or None,
+            metavar="TARGET",
+            help="an .onnx file, or grpc://host:8001[/name[/version]] (also grpcs, http, https); or LENET_MODEL. "
+            "Default: the shipped one",
+        )
+        self.add_device()
+        if threshold:
+            self.add_argument(
+                "--min-confidence",
+                type=number(float, 0, 1),
+                metavar="P",
+                help="less sure answers go to review; higher gives fewer errors and fewer answers",
+            )
+        self.add_connection()
+
+    def connection(self, given: argparse.Namespace) -> dict[str, Any]:
+        """The options of `add_connection` as arguments of `Client`."""
+        lines = [line for line in (*os.environ.get("LENET_HEADERS", "").splitlines(), *given.header) if line.strip()]
+        if not all(":" in line for line in lines):
+            self.error("a header is written NAME: VALUE")
+        headers = {name.strip(): value.strip() for name, value in (line.split(":", 1) for line in lines)}
+        return {"timeout": given.timeout, "ca_file": given.ca_file, "headers": headers}
+
+    def client(self, given: argparse.Namespace, *, fields: bool = False) -> Client:
+        """From the options of `add_model`."""
+        threshold = getattr(given, "min_confidence", None)
+        return Client(
+            given.model, device=given.device, min_confidence=threshold, fields=fields, **self.connection(given)
+        )

@@ -1,39 +1,52 @@
-"""`lenet predict`"""
+"""`lenet predict` and `lenet read`"""
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from lenet import Client, Prediction, Status
-from lenet.client import TIMEOUT
-from lenet_cli.options import CaFile, Device, DeviceName, Headers, Json, MinConfidence, Model, Timeout, connection
+from lenet.preprocessing import HANDWRITING
+from lenet_cli.options import Parser
 from lenet_cli.terminal import SOME_UNREADABLE, printable, say
 
 
-def predict(
-    images: Annotated[list[str], typer.Argument(metavar="IMAGE...", help="Pictures of one digit each.")],
-    model: Model = None,
-    device: Device = DeviceName.auto,
-    min_confidence: MinConfidence = None,
-    debug: Annotated[Path | None, typer.Option(metavar="DIR", help="Save there what the network saw.")] = None,
-    as_json: Json = False,
-    timeout: Timeout = TIMEOUT,
-    ca_file: CaFile = None,
-    headers: Headers = None,
-) -> None:
-    """Read one digit from each image."""
-    unreadable = False
-    with Client(
-        model, device=device.value, min_confidence=min_confidence, **connection(timeout, ca_file, headers)
-    ) as client:
-        say(f"model {client.card.fingerprint} on {client.device}")
-        for prediction in client.predict_many(images, debug=debug):
-            print(json.dumps(asdict(prediction)) if as_json else printable(_line(prediction)))
-            unreadable |= prediction.status is Status.ERROR
-    raise typer.Exit(SOME_UNREADABLE if unreadable else 0)
+def predict(arguments: list[str]) -> int:
+    """Read one character from each image."""
+    parser = _with_images(Parser(predict))
+    given = parser.parse(arguments)
+    with parser.client(given) as client:
+        statuses = _print_all(client, client.predict_many(given.images, debug=given.debug), given.json)
+        if client.card.preprocessing == HANDWRITING and statuses & {Status.REVIEW, Status.REJECTED}:
+            say("note: this reads one character a picture; for a number of several digits, use `lenet read`")
+    return SOME_UNREADABLE if Status.ERROR in statuses else 0
+
+
+def read(arguments: list[str]) -> int:
+    """Read a whole number from each image: a postcode, an amount, a meter reading."""
+    parser = _with_images(Parser(read))
+    parser.add_length()
+    given = parser.parse(arguments)
+    with parser.client(given, fields=True) as client:
+        readings = client.read_many(given.images, length=given.length, debug=given.debug)
+        return SOME_UNREADABLE if Status.ERROR in _print_all(client, readings, given.json) else 0
+
+
+def _with_images(parser: Parser) -> Parser:
+    parser.add_argument("images", nargs="+", metavar="IMAGE")
+    parser.add_argument("--debug", type=Path, metavar="DIR", help="save there what the network saw")
+    parser.add_json()
+    parser.add_model()
+    return parser
+
+
+def _print_all(client: Client, predictions: Iterable[Prediction], as_json: bool) -> set[Status]:
+    say(f"model {client.card.fingerprint} on {client.device}")
+    statuses = set()
+    for prediction in predictions:
+        print(json.dumps(asdict(prediction)) if as_json else printable(_line(prediction)))
+        statuses.add(prediction.status)
+    return statuses
 
 
 def _line(prediction: Prediction) -> str:
@@ -45,4 +58,5 @@ def _line(prediction: Prediction) -> str:
         case Status.ERROR:
             return f"{prediction.id}: error ({prediction.error})"
         case status:
-            return f"{prediction.id}: {status} (guess {prediction.guess}, confidence {prediction.confidence:.3f})"
+            guess = prediction.guess or "nothing"
+            return f"{prediction.id}: {status} (guess {guess}, confidence {prediction.confidence:.3f})"

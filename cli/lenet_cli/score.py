@@ -1,77 +1,63 @@
 """`lenet score`"""
 
-from enum import StrEnum
+from argparse import BooleanOptionalAction
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
-from lenet import Client
-from lenet.client import TIMEOUT
-from lenet_cli.options import CaFile, Device, DeviceName, Headers, MinConfidence, Model, Timeout, connection
+from lenet_cli.options import Parser
 from lenet_cli.terminal import SOME_UNREADABLE, print_table, progress_bars, say
 
 
-class EngineName(StrEnum):
-    local = "local"
-    ray = "ray"
-
-
-def score(
-    source: Annotated[str, typer.Argument(help="A folder, quoted glob, zip, tar, IDX, npy, npz, CSV or Parquet file.")],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The results: .csv, .jsonl or .parquet.")],
-    labels: Annotated[
-        str | None, typer.Option(metavar="FILE", help="A table of file,label; an array of labels; or `folders`.")
-    ] = None,
-    summary: Annotated[Path | None, typer.Option(metavar="FILE.json", help="Also write the figures.")] = None,
-    report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also write a page of charts.")] = None,
-    split: Annotated[str | None, typer.Option(metavar="NAME", help="Which part, as train or test.")] = None,
-    label_column: Annotated[str | None, typer.Option(metavar="NAME|first|last", help="Where it is unclear.")] = None,
-    transposed: Annotated[
-        bool | None, typer.Option("--transposed/--no-transposed", help="Default: only for files named emnist-*.")
-    ] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a finished result.")] = False,
-    restart: Annotated[bool, typer.Option("--restart", help="Discard an unfinished job for this --out.")] = False,
-    engine: Annotated[
-        EngineName, typer.Option(help="`ray` uses RAY_ADDRESS, or starts a Ray here.")
-    ] = EngineName.local,
-    model: Model = None,
-    device: Device = DeviceName.auto,
-    min_confidence: MinConfidence = None,
-    timeout: Timeout = TIMEOUT,
-    ca_file: CaFile = None,
-    headers: Headers = None,
-) -> None:
+def score(arguments: list[str]) -> int:
     """Read every image of a dataset into a table. After any interruption, the same command goes on."""
+    parser = Parser(score)
+    add = parser.add_argument
+    add("source", metavar="SOURCE", help="a folder, quoted glob, zip, tar, IDX, npy, npz, CSV or Parquet file")
+    add("--out", type=Path, required=True, metavar="FILE", help="the results: .csv, .jsonl or .parquet")
+    add("--summary", type=Path, metavar="FILE.json", help="also write the figures")
+    add("--report", type=Path, metavar="FILE.html", help="also write a page of charts and pictures")
+    add("--fields", action="store_true", help="each image is a whole number, as for `read`")
+    parser.add_length()
+    parser.add_labels()
+    add("--transposed", action=BooleanOptionalAction, help="by default only for files named emnist-*")
+    add("--overwrite", action="store_true", help="replace a finished result")
+    add("--restart", action="store_true", help="discard an unfinished job for this --out")
+    add("--engine", choices=("local", "ray"), default="local", help="ray uses RAY_ADDRESS, or starts a Ray here")
+    parser.add_model()
+    given = parser.parse(arguments)
+
     from lenet import scoring
     from lenet.datasets import open_dataset
     from lenet.scoring.engines import local
     from lenet.scoring.ray_engine import on_ray
 
-    with (
-        Client(
-            model, device=device.value, min_confidence=min_confidence, **connection(timeout, ca_file, headers)
-        ) as client,
-        progress_bars() as progress,
-    ):
+    with parser.client(given, fields=given.fields) as client, progress_bars() as progress:
+        if given.length and not client.reads_fields:
+            parser.error("--length is for fields; add --fields")
         dataset = open_dataset(
-            source, labels, split=split, label_column=label_column, transposed=transposed, classes=client.card.labels
+            given.source,
+            given.labels,
+            split=given.split,
+            label_column=given.label_column,
+            transposed=given.transposed,
+            classes=() if client.reads_fields else client.card.labels,
+            fields=client.reads_fields,
         )
         figures = scoring.score(
-            client,
+            client.for_fields(given.length) if given.length else client,
             dataset,
-            out,
-            summary=summary,
-            html=report,
-            engine=on_ray if engine is EngineName.ray else local,
-            overwrite=overwrite,
-            restart=restart,
+            given.out,
+            summary=given.summary,
+            html=given.report,
+            engine=on_ray if given.engine == "ray" else local,
+            overwrite=given.overwrite,
+            restart=given.restart,
             progress=progress,
         )
     for note in figures["notes"]:
         say(f"note: {note}")
     print_table(_rows(figures))
-    raise typer.Exit(SOME_UNREADABLE if figures["statuses"]["error"] else 0)
+    return SOME_UNREADABLE if figures["statuses"]["error"] else 0
 
 
 def _rows(figures: dict[str, Any]) -> list[tuple[str, str]]:

@@ -3,38 +3,44 @@
 import contextlib
 import signal
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from lenet import shipped
+from lenet_cli.options import Parser, number
 from lenet_cli.terminal import say
 
-Port = Annotated[int, typer.Option(min=1, max=65535, metavar="N")]
 
-
-def serve(
-    repository: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: the shipped one.")] = None,
-    http_port: Port = 8000,
-    grpc_port: Port = 8001,
-    metrics_port: Port = 8002,
-) -> None:
+def serve(arguments: list[str]) -> int:
     """Run the real Triton server without Docker, on the CPU and on 127.0.0.1, until Ctrl-C."""
+    parser = Parser(serve)
+    parser.add_argument(
+        "--repository", type=Path, default=shipped.REPOSITORY, metavar="DIR", help="default: the shipped one"
+    )
+    for name, port in (("http", 8000), ("grpc", 8001), ("metrics", 8002)):
+        parser.add_argument(
+            f"--{name}-port", type=number(int, 1, 65535), default=port, metavar="N", help=f"default: {port}"
+        )
+    given = parser.parse(arguments)
+
     from lenet_serving import server
 
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell starts background jobs with it ignored
-    ports = server.Ports(http_port, grpc_port, metrics_port)
-    with contextlib.suppress(KeyboardInterrupt), server.serve(repository or shipped.REPOSITORY, ports) as running:
+    ports = server.Ports(given.http_port, given.grpc_port, given.metrics_port)
+    with contextlib.suppress(KeyboardInterrupt), server.serve(given.repository, ports) as running:
         say(f"Triton is ready at {running.url('grpc')} and {running.url('http')}; its log is {running.log}")
         running.wait()
+    return 0
 
 
-def switch(
-    version: Annotated[int, typer.Argument(min=1, help="An older one rolls back.")],
-    repository: Annotated[Path, typer.Option(metavar="DIR")],
-    name: Annotated[str, typer.Option(help="The model's name in the repository.")] = shipped.MODEL_NAME,
-) -> None:
+def switch(arguments: list[str]) -> int:
     """Make a version in a repository the live one. A server that runs on it follows within seconds."""
+    parser = Parser(switch)
+    parser.add_argument("version", type=number(int, 1), metavar="VERSION", help="an older one rolls back")
+    parser.add_argument("--repository", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--name", default=shipped.MODEL_NAME, help="the model's name in the repository")
+    given = parser.parse(arguments)
+
     import lenet_serving.switch
 
-    say(f"version {version} of {name} is live: model {lenet_serving.switch.switch(repository, name, version)}")
+    fingerprint = lenet_serving.switch.switch(given.repository, given.name, given.version)
+    say(f"version {given.version} of {given.name} is live: model {fingerprint}")
+    return 0

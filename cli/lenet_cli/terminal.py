@@ -4,10 +4,12 @@ import logging
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from lenet.progress import Progress
+if TYPE_CHECKING:  # importing `lenet` loads NumPy, and `main` has settings to make before that
+    from lenet.progress import Progress
 
-FAILED, SOME_UNREADABLE = 1, 3
+FAILED, WRONG_USAGE, SOME_UNREADABLE, INTERRUPTED = 1, 2, 3, 130
 
 
 def printable(text: str) -> str:
@@ -36,7 +38,7 @@ def print_table(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> Non
 
 
 @contextmanager
-def progress_bars() -> Iterator[Progress]:
+def progress_bars() -> Iterator["Progress"]:
     """One bar for each task, with its rate and the time left."""
     from rich import progress as rich
     from rich.console import Console

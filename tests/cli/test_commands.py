@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import re
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import torch
 from PIL import Image
 
 from lenet import Client, shipped
+from lenet_training.recipes import built_in
 from lenet_training.runs import SHIPPED
 from tests.support import assert_one_line_error, lenet
 
@@ -70,13 +72,15 @@ def test_mnists_test_error_through_triton(shared, server, tmp_path):
 
 
 def test_info_is_the_same_for_the_run_the_file_and_the_server(server, run):
-    tables = [lenet("info", *arguments).stdout for arguments in ([SHIPPED], [], ["--model", server.url("http")])]
+    tables = [
+        lenet("info", *arguments).stdout for arguments in ([SHIPPED["digits"]], [], ["--model", server.url("http")])
+    ]
     assert all(table.startswith(tables[0]) for table in tables)
     assert all(fact in tables[0] for fact in ("60,000", "340,908", "16x10x10", run.card.fingerprint))
 
 
 def test_export_writes_a_file_that_the_client_opens(run, tmp_path):
-    done = lenet("export", SHIPPED, "--out", tmp_path / "new" / "model.onnx")
+    done = lenet("export", SHIPPED["digits"], "--out", tmp_path / "new" / "model.onnx", "--vector-bits", 256)
     assert (done.returncode, done.stderr) == (0, "")
     assert Client(tmp_path / "new" / "model.onnx").card == run.card
 
@@ -92,7 +96,34 @@ def test_errors_are_one_line_that_names_the_cause(picture, dead_port, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "arguments", [["predict"], ["export"], ["predict", "x", "--min-confidence", "95"], ["nothing"]]
+    "arguments",
+    [
+        ["predict"],
+        ["export"],
+        ["predict", "x", "--min-confidence", "95"],
+        ["nothing"],
+        [],
+        ["score", "x", "--out", "o.csv", "--length", "5"],
+    ],
 )
 def test_wrong_usage_exits_2(arguments):
     assert lenet(*arguments).returncode == 2
+
+
+def test_help_lists_every_command_and_every_recipe():
+    listed = lenet("--help").stdout
+    assert all(f"    {name} " in listed for name in ("predict", "read", "score", "train", "export", "verify", "serve"))
+    assert set(built_in()) <= set(re.split(r"[\s,]+", lenet("train", "--help", env={"COLUMNS": "300"}).stdout))
+
+
+def test_options_may_stand_anywhere_and_a_name_may_start_with_a_dash(picture):
+    assert len(lenet("predict", picture, "--json", picture).stdout.splitlines()) == 2
+    picture.rename(picture.with_name("-7.png"))
+    assert lenet("predict", "--", "-7.png", cwd=picture.parent).stdout.startswith("-7.png: 7 (ok")
+
+
+def test_predict_imports_nothing_that_it_can_do_without(picture):
+    done = lenet("predict", picture, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "onnxruntime" in imported
+    assert not imported & {"torch", "pyarrow", "grpc", "rich", "pydantic", "asyncio", "importlib.metadata"}
