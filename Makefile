@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint benchmark check-gpu
 
 # Scores 500 bundled MNIST digits in process. Needs no torch, Docker or data.
 demo: .venv/base.done
@@ -16,8 +16,12 @@ lint: .venv/dev.done
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-benchmark: .venv/dev.done
-	$(BIN)/python -m benchmarks.graph_speed
+benchmark: .venv/benchmark.done
+	$(BIN)/python -m benchmarks
+
+# For a machine with an NVIDIA GPU and Docker: starts the server, checks parity and the device, times, and stops it.
+check-gpu: .venv/gpu.done
+	$(BIN)/python -m benchmarks.check_gpu
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -29,3 +33,11 @@ $(BIN)/python:
 .venv/dev.done: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[train,ray,dev]'
 	touch $@ .venv/base.done
+
+.venv/benchmark.done: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[train,benchmark]'
+	touch $@
+
+.venv/gpu.done: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[train,gpu]'
+	touch $@

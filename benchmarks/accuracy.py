@@ -1,7 +1,6 @@
 """Accuracy on real handwriting, with default settings, beside the ONNX Model Zoo's MNIST model."""
 
 import argparse
-import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from benchmarks.halves import is_unseen
 from lenet import Client, Status
 from lenet.arrays import Pixels
 from lenet.backends.embedded import open_session
@@ -33,7 +33,7 @@ def examples(data: Path, name: str, unseen_only: bool) -> Iterator[tuple[Pixels,
         yield from zip(map(decode, usps["images"][rows]), map(str, usps["labels"][rows]), strict=True)
     else:
         for file in sorted(data.glob(f"*digits/{name}/*/*")):
-            if not unseen_only or zlib.crc32(file.relative_to(data).as_posix().encode()) % 2:
+            if not unseen_only or is_unseen(file.relative_to(data)):
                 yield decode(file), file.parent.name
 
 

@@ -18,12 +18,14 @@ from PIL import Image
 from benchmarks.memory import megabytes
 from benchmarks.timing import in_turn, ratio
 from lenet import shipped
-from lenet.arrays import Pixels
+from lenet.arrays import Floats, Pixels
 from lenet.backends.embedded import open_session
 from lenet.card import INPUT
 from lenet.datasets import open_dataset
 from lenet.handwriting import fit
 from lenet.workers import cores
+
+_PLACES = np.indices((28, 28))
 
 
 def score(source: Path, *options: str) -> float:
@@ -41,22 +43,26 @@ def score(source: Path, *options: str) -> float:
     return peak
 
 
+def centred(file: Path) -> Floats:
+    """The usual preprocessing: open with Pillow, crop, fit to 20x20, and centre by mass. [28, 28] from 0 to 1."""
+    with Image.open(file) as picture:
+        grey = np.asarray(picture.convert("L"), np.float32)
+    ink = np.abs(grey - np.median(grey))
+    ys, xs = np.nonzero(ink >= 0.3 * ink.max())
+    crop = Image.fromarray(ink[ys.min() : ys.max() + 1, xs.min() : xs.max() + 1])
+    width, height = (max(1, round(side * 20 / max(crop.size))) for side in crop.size)
+    image = np.zeros((28, 28), np.float32)
+    image[4 : 4 + height, 4 : 4 + width] = np.asarray(crop.resize((width, height), Image.Resampling.BILINEAR))
+    image /= image.max()
+    return np.roll(image, [round(14 - float((image * axis).sum() / image.sum())) for axis in _PLACES], (0, 1))
+
+
 def usual_loop(peer: Path, folder: Path) -> None:
-    """Open with Pillow, crop, fit to 20x20, centre by mass, and run the Model Zoo's network: one file at a time."""
+    """Centre, and run the Model Zoo's network: one file at a time."""
     session = open_session(peer.read_bytes(), "cpu", peer, threads=1)
-    name, (rows, columns) = session.get_inputs()[0].name, np.indices((28, 28))
+    name = session.get_inputs()[0].name
     for file in sorted(folder.glob("*/*")):
-        with Image.open(file) as picture:
-            grey = np.asarray(picture.convert("L"), np.float32)
-        ink = np.abs(grey - np.median(grey))
-        ys, xs = np.nonzero(ink >= 0.3 * ink.max())
-        crop = Image.fromarray(ink[ys.min() : ys.max() + 1, xs.min() : xs.max() + 1])
-        width, height = (max(1, round(side * 20 / max(crop.size))) for side in crop.size)
-        image = np.zeros((28, 28), np.float32)
-        image[4 : 4 + height, 4 : 4 + width] = np.asarray(crop.resize((width, height), Image.Resampling.BILINEAR))
-        image /= image.max()
-        shift = [round(14 - float((image * axis).sum() / image.sum())) for axis in (rows, columns)]
-        session.run(None, {name: np.roll(image, shift, (0, 1))[None, None]})[0].argmax()
+        session.run(None, {name: centred(file)[None, None]})[0].argmax()
 
 
 def bare_runtime(images: Pixels, count: int) -> None:
@@ -125,7 +131,7 @@ def main() -> None:
                     partial(usual_loop, data / "peer" / "mnist-8.onnx", folder),
                 )
         if arguments.only in (None, "arrays"):
-            bare = partial(bare_runtime, fit.framed(digits[:250])[:, None], 1_000_000)
+            bare = partial(bare_runtime, fit.as_they_are(digits[:250])[0][:, None], 1_000_000)
             jobs["1,000,000 rows of a `.npy`"] = 1_000_000, array_of(digits, 1_000_000, scratch / "a.npy"), bare
         for title, (count, source, rival) in jobs.items():
             seconds = in_turn({"rival": rival, "ours": partial(score, source)}, arguments.rounds, warm_up=False)

@@ -3,7 +3,6 @@
 import argparse
 import os
 import shutil
-import socket
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -21,15 +20,10 @@ from lenet.arrays import Pixels
 from lenet.datasets import open_dataset
 from lenet.preparing import prepare
 from lenet.workers import cores
-from lenet_serving.server import HOST, Ports, serve
+from lenet_serving.server import Ports, serve
 
 SCHEMES = ("grpc", "http")
 BULK = 50_000
-
-
-def any_ports() -> Ports:
-    with ExitStack() as held:
-        return Ports(*(held.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for _ in range(3)))
 
 
 def bulk(digits: Pixels) -> None:
@@ -43,7 +37,7 @@ def bulk(digits: Pixels) -> None:
                 print(
                     f'parameters {{ key: "intra_op_thread_count" value {{ string_value: "{threads}" }} }}', file=config
                 )
-            server = stack.enter_context(serve(Path(folder), any_ports()))
+            server = stack.enter_context(serve(Path(folder), Ports.any_free()))
             clients = {"here": Client(device="cpu", threads=threads)} | {s: Client(server.url(s)) for s in SCHEMES}
             seconds = in_turn({name: partial(stack.enter_context(c).infer, images) for name, c in clients.items()}, 9)
         for scheme in SCHEMES:
@@ -62,7 +56,7 @@ def call_for(seconds: float, client: Client, batch: Pixels) -> list[float]:
 
 def latency(digits: Pixels, seconds: float = 4) -> None:
     print("| protocol | callers | images/s | p50, ms | p99, ms |\n| --- | ---: | ---: | ---: | ---: |")
-    with serve(ports=any_ports()) as server:
+    with serve(ports=Ports.any_free()) as server:
         for scheme in SCHEMES:
             for callers in (1, 8, 64):
                 with Client(server.url(scheme)) as client, ThreadPoolExecutor(callers) as pool:
@@ -76,7 +70,7 @@ def soak(digits: Pixels, minutes: int) -> None:
     """Eight callers, on both protocols, with batches of 1 to 2,000 images."""
     print("| minute | calls so far | client, MB | server, MB |\n| ---: | ---: | ---: | ---: |")
     batches, calls = [np.resize(digits, (size, *digits.shape[1:])) for size in (1, 7, 200, 2000)], 0
-    with serve(ports=any_ports()) as server, ExitStack() as stack, ThreadPoolExecutor(8) as pool:
+    with serve(ports=Ports.any_free()) as server, ExitStack() as stack, ThreadPoolExecutor(8) as pool:
         clients = [stack.enter_context(Client(server.url(scheme))) for scheme in SCHEMES]
         for minute in range(1, minutes + 1):
             jobs = [pool.submit(call_for, 60, client, batch) for client in clients for batch in batches]

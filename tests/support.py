@@ -5,7 +5,6 @@ import gzip
 import io
 import os
 import shutil
-import socket
 import struct
 import subprocess
 import sys
@@ -18,7 +17,6 @@ from PIL import Image
 
 from lenet.datasets import open_dataset
 from lenet.preparing import prepare
-from lenet_serving.server import Ports
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"
@@ -60,14 +58,6 @@ def read_idx(images):
 
 def framed(digits):
     return np.pad(digits, ((0, 0), (2, 2), (2, 2)))[:, None]
-
-
-def free_ports():
-    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(3)]
-    ports = Ports(*(held.getsockname()[1] for held in sockets))
-    for held in sockets:
-        held.close()
-    return ports
 
 
 def wait_until(condition, seconds=120):

@@ -3,17 +3,21 @@ import re
 import shutil
 import subprocess
 
+from benchmarks.check_gpu import compose_variables
+from lenet_serving.server import Ports
 from tests.support import ROOT, required
 
 
-def service(*files):
+def service(*files, variables=None):
     """The service as Compose's own parser sees it. That needs no Docker engine."""
     as_plugin = (
         shutil.which("docker") and not subprocess.run(["docker", "compose", "version"], capture_output=True).returncode
     )
     program = ["docker", "compose"] if as_plugin else [required("docker-compose")]
     command = [*program, *(f"--file={file}" for file in files), "config", "--format=json"]
-    return json.loads(subprocess.run(command, cwd=ROOT, capture_output=True, check=True).stdout)["services"]["triton"]
+    return json.loads(subprocess.run(command, cwd=ROOT, env=variables, capture_output=True, check=True).stdout)[
+        "services"
+    ]["triton"]
 
 
 def test_the_default_takes_a_gpu_and_exposes_nothing():
@@ -37,3 +41,9 @@ def test_the_cpu_override_drops_the_gpu_and_nothing_else():
     on_gpu = service("docker-compose.yml")
     del on_gpu["deploy"]
     assert service("docker-compose.yml", "docker-compose.cpu.yml") == on_gpu
+
+
+def test_the_gpu_check_gets_ports_and_a_repository_of_its_own(tmp_path):
+    triton = service("docker-compose.yml", variables=compose_variables(tmp_path, Ports(9100, 9101, 9102)))
+    assert triton["volumes"][0]["source"] == str(tmp_path)
+    assert [port["published"] for port in triton["ports"]] == ["9100", "9101", "9102"]

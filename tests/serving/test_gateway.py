@@ -11,7 +11,8 @@ import pytest
 import trustme
 
 from lenet import Client, InputError, RefusedError
-from tests.support import ROOT, assert_one_line_error, free_ports, lenet, required, wait_until
+from lenet_serving.server import Ports
+from tests.support import ROOT, assert_one_line_error, lenet, required, wait_until
 
 TOKEN = "s3cret-t0ken"
 HEADERS = {"Authorization": f"Bearer {TOKEN}"}
@@ -24,7 +25,7 @@ def listens(port):
 
 @pytest.fixture(scope="module")
 def gateway(server, tmp_path_factory):
-    folder, port, authority = tmp_path_factory.mktemp("nginx"), free_ports().http, trustme.CA()
+    folder, port, authority = tmp_path_factory.mktemp("nginx"), Ports.any_free().http, trustme.CA()
     authority.cert_pem.write_to_path(folder / "ca.pem")
     certificate = authority.issue_cert("127.0.0.1")
     certificate.cert_chain_pems[0].write_to_path(folder / "certificate.pem")

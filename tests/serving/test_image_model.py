@@ -14,10 +14,10 @@ from tritonclient.utils import InferenceServerException
 
 from lenet import Client
 from lenet_serving import install
-from lenet_serving.server import serve
+from lenet_serving.server import Ports, serve
 from lenet_serving.switch import switch
 from tests.scenes import SCENES, ink_of
-from tests.support import ROOT, free_ports, png, required
+from tests.support import ROOT, png, required
 
 TEXTS = ("label", "guess", "status", "error")
 
@@ -88,7 +88,7 @@ def test_an_oversized_request_is_refused(plain, sample):
 def test_follows_a_switch(second_version, sample, tmp_path):
     repository, files = shutil.copytree(second_version, tmp_path / "repository"), list(map(png, sample[0][:20]))
     with (
-        serve(repository, free_ports()) as server,
+        serve(repository, Ports.any_free()) as server,
         tritonclient.grpc.InferenceServerClient(f"127.0.0.1:{server.ports.grpc}") as plain,
     ):
         for version in (1, 2, 1):

@@ -13,8 +13,8 @@ import pytest
 import tritonclient.grpc
 
 from lenet import Client, ModelError, ServerError, shipped
-from lenet_serving.server import serve
-from tests.support import LENET, assert_one_line_error, descendants, free_ports, is_running, lenet, wait_until
+from lenet_serving.server import Ports, serve
+from tests.support import LENET, assert_one_line_error, descendants, is_running, lenet, wait_until
 
 
 def port_options(ports):
@@ -46,7 +46,7 @@ def test_plain_tritonclient_gets_labels_and_is_counted(server, batch, sample):
 
 @pytest.mark.parametrize("how", ["SIGINT", "SIGTERM", "SIGKILL", "Triton is killed"])
 def test_says_when_it_is_ready_and_leaves_nothing_behind(server, batch, how):
-    ports = free_ports()
+    ports = Ports.any_free()
     with subprocess.Popen([*LENET, "serve", *port_options(ports)], stderr=subprocess.PIPE, text=True) as process:
         try:
             assert "ready" in process.stderr.readline()
@@ -69,12 +69,12 @@ def test_says_when_it_is_ready_and_leaves_nothing_behind(server, batch, how):
 
 def test_a_busy_port_is_named():
     with socket.create_server(("127.0.0.1", 0)) as busy:
-        ports = replace(free_ports(), grpc=busy.getsockname()[1])
+        ports = replace(Ports.any_free(), grpc=busy.getsockname()[1])
         assert_one_line_error(lenet("serve", *port_options(ports)), str(ports.grpc), "in use", "--grpc-port")
 
 
 def test_a_folder_without_models_is_refused(tmp_path):
-    with pytest.raises(ModelError, match="lenet export"), serve(tmp_path, free_ports()):
+    with pytest.raises(ModelError, match="lenet export"), serve(tmp_path, Ports.any_free()):
         pass
 
 
@@ -100,5 +100,5 @@ def with_config(old, new):
 )
 def test_refuses_at_load_what_nvidias_backend_would(tmp_path, damage, cause):
     damage(shutil.copytree(shipped.REPOSITORY / "lenet5", tmp_path / "lenet5"))
-    with pytest.raises(ServerError, match=cause), serve(tmp_path, free_ports()):
+    with pytest.raises(ServerError, match=cause), serve(tmp_path, Ports.any_free()):
         pass
