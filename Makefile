@@ -8,8 +8,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 demo: .venv/base.done
 	$(BIN)/lenet score client/lenet/sample/sample-images-idx3-ubyte.gz --out build/demo.csv --overwrite
 
+# Most tests keep one core busy, so two files run at once.
 test: .venv/dev.done
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/dev.done
 	$(BIN)/ruff check .

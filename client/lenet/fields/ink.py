@@ -66,8 +66,10 @@ def ink_in(grey: Pixels) -> Ink:
     # one; but so are the strokes along the border of a tight crop.
     pad = side // 2 + 1
     within = _darker(grey, closed(continued(smooth, pad), side, side)[pad:-pad, pad:-pad])
-    writing = Box.around(above(within.darkness, max(1.5 * within.floor, 0.4 * int(found.darkness.max()))))
-    return found if writing.height > _TIGHT * len(grey) else within
+    strong = 0.4 * int(found.darkness.max())
+    writing = Box.around(above(within.darkness, max(1.5 * within.floor, strong)))
+    lost = cv2.subtract(found.darkness, within.darkness).max()
+    return found if writing.height > _TIGHT * len(grey) and lost > 1.5 * strong else within
 
 
 def _darker(grey: Pixels, paper: Pixels) -> Ink:

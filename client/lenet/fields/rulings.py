@@ -9,7 +9,7 @@ from lenet.handwriting.lines import box_walls, erased, is_tight_crop, ruled
 from lenet.handwriting.morphology import above, grown, opened, patches
 
 _LONG = 2.5  # times the height of the writing; no stroke is so long, nor are two that touch
-_SLOPES = (0, 0.025, -0.025, 0.05, -0.05, 0.08, -0.08)
+_SLOPES = (0, 0.018, -0.018, 0.036, -0.036, 0.055, -0.055, 0.08, -0.08)
 _SQUARENESS = 0.91  # the share of its bounding rectangle that a box fills; for an oval, 0.79
 _SMALLEST_BOX = 14  # pixels
 _LEAST_TICKS = 3
@@ -29,7 +29,8 @@ def without_rulings(ink: Pixels, floor: float) -> Pixels:
         return ink
     rest = erased(ink, across, down, walls)
     if across is not None:
-        return _without_ticks(rest, across, level)
+        uprights = np.maximum.reduce([np.zeros_like(ink), *(part for part in (down, walls) if part is not None)])
+        return _without_ticks(np.maximum(rest, _bumps(ink, across) * (grown(uprights, 1, 3) == 0)), across, level)
     if walls is None:  # upright lines alone may be ones, in a tight crop
         is_narrow = rest.max() <= floor and ink.shape[1] < 0.8 * len(ink)
         return ink if is_narrow or Box.around(above(rest, level)).height > 0.85 * len(ink) else rest
@@ -48,6 +49,15 @@ def _crossing(ink: Pixels, level: float) -> Pixels | None:
     # A line is thin between the strokes that cross it, or else thick all along.
     thick = opened(strong, max(height // 8, 3), 1) & above(lines, 0.5 * int(lines.max()))
     return None if 0.55 < thick.any(axis=0).mean() < 0.97 and _count_of_lines(lines) < 3 else lines
+
+
+def _bumps(ink: Pixels, across: Pixels) -> Pixels:
+    """What makes a dark line thicker. A decimal point that lies on it would otherwise go with it."""
+    level = 0.5 * int(across.max())
+    dark, band = above(ink, level), above(across, level)
+    heights = np.count_nonzero(dark & band, axis=0)[band.any(axis=0)]
+    thickness = round(np.median(heights) / max(_count_of_lines(band), 1))
+    return ink & band & opened(dark, thickness + 3, 3)
 
 
 def _count_of_lines(across: Pixels) -> int:
@@ -108,7 +118,9 @@ def _without_ticks(rest: Pixels, across: Pixels, level: float) -> Pixels:
 
 def _straight(ink: Pixels, length: int) -> Pixels:
     """The ink that lies in nearly level runs of that length."""
-    (height, width), thick = ink.shape, grown(ink, 3, 1)
+    pad = round(max(_SLOPES) * ink.shape[1] / 2) + 1
+    thick = grown(np.pad(ink, ((pad, pad), (0, 0))), 3, 1)
+    height, width = thick.shape
 
     def sheared(picture: Pixels, slope: float) -> Pixels:
         shear = np.array([[1, 0, 0], [slope, 1, -slope * width / 2]])
@@ -116,7 +128,7 @@ def _straight(ink: Pixels, length: int) -> Pixels:
 
     runs = {slope: opened(sheared(thick, slope), 1, length) for slope in _SLOPES}
     best = max(runs, key=lambda slope: cv2.sumElems(runs[slope])[0])
-    return grown(sheared(runs[best], -best), 1, 3)
+    return grown(sheared(runs[best], -best), 3, 3)[pad:-pad]
 
 
 def _dividers(ink: Pixels, mask: Pixels, across: Pixels | None) -> Pixels | None:

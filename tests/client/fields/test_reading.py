@@ -92,6 +92,20 @@ def test_a_mark_or_a_letter_never_vanishes_into_an_accepted_number(client, sampl
     assert np.mean([(mark if mark in ".,-" else "?") in reading.guess for reading in readings]) > 0.8
 
 
+def test_a_decimal_point_on_a_dark_line_is_not_lost_with_the_line(client, sample):
+    rng, pictures = np.random.default_rng(0), []
+    for four in np.arange(160).reshape(-1, 4):
+        first, second = (
+            cv2.resize(in_a_row(sample[0][pair], (1, 5), rng), None, fx=2, fy=2) for pair in (four[:2], four[2:])
+        )
+        dot = cv2.circle(np.zeros((56, 20), np.uint8), (10, 47 + int(rng.integers(3))), 3, 255, cv2.FILLED)
+        pictures.append(dark_on_light(np.hstack([first, dot, second]), 1, 10))
+        pictures[-1][58:60] = 0
+    readings = list(client.read_many(pictures))
+    assert all("." in reading.label for reading in readings if reading.status == "ok")
+    assert np.mean(["." in reading.guess for reading in readings]) > 0.7
+
+
 @pytest.mark.parametrize("gap", [-6, 0, 30])
 def test_two_lines_are_not_accepted(client, numbers, gap):
     def page(upper, lower):
