@@ -13,7 +13,7 @@ from lenet import shipped
 
 assert importlib.util.find_spec("torch") is None
 assert shipped.MODEL.is_relative_to(sys.prefix)
-assert files("lenet_training").joinpath("pretrained/digits/weights.safetensors").is_file()
+assert all(files("lenet_training").joinpath(f"pretrained/{run}/run.json").is_file() for run in ("digits", "field"))
 
 seven = Image.new("RGB", (300, 200), "ivory")
 ImageDraw.Draw(seven).line([(60, 50), (130, 48), (85, 160)], "navy", 6)
@@ -22,6 +22,9 @@ seven.save("seven.jpg")
 lenet = Path(sys.executable).with_name("lenet")
 answer = subprocess.run([lenet, "predict", "seven.jpg", "--json"], capture_output=True, text=True, check=True)
 assert json.loads(answer.stdout)["label"] == "7", answer.stdout
+
+answer = subprocess.run([lenet, "read", "seven.jpg", "--json"], capture_output=True, text=True, check=True)
+assert json.loads(answer.stdout)["guess"] == "7", answer.stdout
 
 refusal = subprocess.run([lenet, "verify"], capture_output=True, text=True, check=False)
 assert refusal.returncode == 1

@@ -49,13 +49,13 @@ def main() -> None:
     dot, minus = cv2.circle(gap.copy(), (11, 55), 3, (255,), -1), cv2.line(gap.copy(), (0, 34), (16, 33), (255,), 4)
     letter = np.asarray(cv2.resize(np.pad(pens.drawn("K", rng), 9), (50, len(gap))), np.uint8)
     figure = Figure(figsize=(10, 3.1), layout="constrained")
-    upper, lower = figure.subfigures(2, 1, height_ratios=(1.25, 1))
+    rows = figure.add_gridspec(2, 1, height_ratios=(1.25, 1))
+    upper, lower = figure.add_subfigure(rows[0]), figure.add_subfigure(rows[1])
     with Client() as client:
-        doubtful = min(range(len(digits)), key=lambda n: abs(client.predict(digits[n]).confidence - 0.6))
-        inks = [*(pens.cropped(written(digit)) for digit in "7205"), pens.cropped(large(digits[doubtful])), letter]
-        singles = [scenes.photographed(ink, rng)[0] for ink in inks] + [
-            scenes.on_paper(gap[:, :1].repeat(60, 1), 1, rng)
-        ]
+        photos = (scenes.photographed(pens.cropped(large(digit)), rng)[0] for digit in digits)
+        singles = [scenes.photographed(pens.cropped(written(digit)), rng)[0] for digit in "7205"]
+        singles.append(next(photo for photo in photos if client.predict(photo).status is Status.REVIEW))
+        singles += [scenes.photographed(letter, rng)[0], scenes.on_paper(np.zeros((60, 60), np.uint8), 1, rng)]
         for axes, picture in zip(upper.subplots(1, len(singles)), singles, strict=True):
             _show(axes, picture, client.predict(picture))
         fields = [

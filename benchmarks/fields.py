@@ -41,10 +41,12 @@ def dark_on_light(row: Pixels, zoom: float, margin: int = 6) -> Pixels:
     return np.asarray(cv2.resize(~np.pad(row, margin), None, fx=zoom, fy=zoom, interpolation=way), np.uint8)
 
 
-def figures(client: Client, images: Sequence[ImageLike], truths: Sequence[str], length: int | None = None) -> str:
-    """As in `lenet score`: marks are not compared."""
+def figures(
+    client: Client, images: Sequence[ImageLike], truths: Sequence[str], length: int | None = None, *, marks: bool = True
+) -> str:
+    """With `marks`, a speck that is read as a dot makes the field wrong."""
     readings = list(client.read_many(images, length=length))
-    right = np.array([without_marks(reading.guess) == truth for reading, truth in zip(readings, truths, strict=True)])
+    right = np.array([reading.guess if marks else without_marks(reading.guess) for reading in readings]) == truths
     ok = np.array([reading.status is Status.OK for reading in readings])
     return f"{len(truths):,} | {right.mean():.1%} | {ok.mean():.1%} | {(ok & ~right).sum() / max(ok.sum(), 1):.1%} |"
 
@@ -69,7 +71,7 @@ def cheques(client: Client, data: Path) -> None:
     labels = cheque_labels(data / CHEQUES)
     unseen = {file: label for file, label in labels.items() if is_unseen(file.relative_to(data))}
     for title, part in (("cheques", labels), ("cheques, unseen half", unseen)):
-        print(f"| {title} | {figures(client, list(part), list(part.values()))}")
+        print(f"| {title} | {figures(client, list(part), list(part.values()), marks=False)}")
 
 
 def widths(client: Client, digits: Pixels) -> None:

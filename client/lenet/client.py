@@ -18,7 +18,7 @@ from lenet.backends.base import Deadline, Model, Settings
 from lenet.card import PROBABILITIES, ModelCard
 from lenet.debug import save_inputs
 from lenet.errors import InputError, LenetError, ModelError
-from lenet.fields.batching import slid
+from lenet.fields.batching import slid_in_each_view
 from lenet.fields.counting import with_touching_digits_in_doubt
 from lenet.fields.decoding import Length, LengthLike
 from lenet.fields.reading import Reading, Readings, read_all
@@ -176,8 +176,8 @@ class Client:
                 check_finite(outputs, self._taking(prepared, model).card)
                 yield outputs[PROBABILITIES]
 
-        places = slid([strip.pixels for strip in prepared.strips.values()], run, model.max_batch_size)
-        return read_all(prepared, places, model.card.labels, self._threshold_for(model.card), self.length)
+        views = slid_in_each_view([strip.pixels for strip in prepared.strips.values()], run, model.max_batch_size)
+        return read_all(prepared, views, model.card.labels, self._threshold_for(model.card), self.length)
 
     @staticmethod
     def _taking(prepared: Prepared, model: Model) -> Model:

@@ -48,7 +48,8 @@ def least_confidence(verdicts: Verdicts, is_rubbish: NDArray[np.bool_], allowed:
     """Accept answers from the surest down, for as long as the mistakes among them stay within both allowances."""
     order = np.flatnonzero(verdicts.accepted)[np.argsort(-verdicts.confidences[verdicts.accepted], kind="stable")]
     rubbish, wrong = is_rubbish[order], ~verdicts.right[order] & ~is_rubbish[order]
-    few_wrong = wrong.cumsum() <= allowed.accepted_error * (~rubbish).cumsum()
+    # One wrong label among a few dozen must not send half of all answers to review.
+    few_wrong = wrong.cumsum() <= np.maximum(allowed.accepted_error * (~rubbish).cumsum(), allowed.accepted_error > 0)
     within = np.flatnonzero(few_wrong & (rubbish.cumsum() <= allowed.accepted_rubbish * is_rubbish.sum()))
     return math.floor(verdicts.confidences[order[within[-1]]] * 1e6) / 1e6 if len(within) else 1.0
 

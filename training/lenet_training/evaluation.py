@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lenet.card import PROBABILITIES, Calibration, ModelCard
-from lenet.fields.batching import slid
+from lenet.fields.batching import slid_in_each_view
 from lenet.fields.decoding import OTHER, decode, without_marks
 from lenet.fields.reading import status_of
 from lenet.prediction import Status, decide
@@ -44,12 +44,12 @@ def judge(network: Network, calibration: Calibration, examples: Examples, labels
     """`labels` are those that the examples' classes count in, which need not be the network's."""
     if examples.are_fields:
         rows = []
-        places = slid(
+        views = slid_in_each_view(
             list(examples.images),
             lambda batches: (outputs_of(network, batch, calibration.temperature)[PROBABILITIES] for batch in batches),
         )
-        for truth, alone, probabilities in zip(examples.classes, examples.alone, places, strict=True):
-            spikes, sure = decode(probabilities, network.labels)
+        for truth, alone, probabilities in zip(examples.classes, examples.alone, views, strict=True):
+            spikes, sure, _ = decode(probabilities, network.labels)
             text = "".join(network.labels[spike.number] for spike in spikes)
             right = truth.characters == (text if truth.has_all_marks else without_marks(text))
             rows.append((right, status_of(text, sure, calibration.min_confidence, alone=alone) is Status.OK, sure))

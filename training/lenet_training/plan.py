@@ -38,8 +38,8 @@ def settled(recipe: Recipe, source: Source, start: Run | None) -> Recipe:
     if preprocessing == AUTO:
         preprocessing = start.card.preprocessing if start else _better_preprocessing(source)
         log.info("preprocessing: %s", preprocessing)
-    fields = recipe.model_dump() | {"preprocessing": preprocessing}
-    fields["data"]["labels"] = labels
+    fields = recipe.model_dump()
+    fields["preprocessing"], fields["data"]["labels"] = preprocessing, labels
     if recipe.schedule.examples:
         each = source.texts.total() * (1 + recipe.synthetic.per_real * (preprocessing in (HANDWRITING, FIELD)))
         fields["schedule"]["passes"] = min(max(round(recipe.schedule.examples / each), _PASSES[0]), _PASSES[1])

@@ -6,6 +6,7 @@ a field are the same whatever is beside it.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+import cv2
 import numpy as np
 
 from lenet.arrays import Floats, Pixels
@@ -15,6 +16,11 @@ STRIDE = 4  # columns from one place to the next
 # Batches are as wide as a multiple of this. Triton merges only requests of one shape, and cuDNN plans for each.
 _WIDTH_STEP = 16
 _MOST_PADDING = 1.25  # a batch's widest field over its narrowest
+# A field is read at three widths, each a stretch and then some bare columns at either end. How its characters fall on
+# the places is a matter of luck, which the mean of three readings evens out.
+VIEWS = ((1.0, 0), (1.12, 0), (0.92, 2))
+
+Run = Callable[[list[Pixels]], Iterable[Floats]]  # for each of some batches, the model's [N, places, classes]
 
 
 def places_in(width: int) -> int:
@@ -46,12 +52,27 @@ def groups(widths: Sequence[int], most_windows: int) -> Iterator[list[int]]:
         yield group
 
 
-def slid(
-    fields: Sequence[Pixels], run: Callable[[list[Pixels]], Iterable[Floats]], most_windows: int = 256
-) -> list[Floats]:
-    """Each field's [places, classes]. For each of some batches, `run` gives the model's [N, places, classes]."""
+def slid(fields: Sequence[Pixels], run: Run, most_windows: int = 256) -> list[Floats]:
+    """Each field's [places, classes]."""
     widths, results = [field.shape[1] for field in fields], dict[int, Floats]()
     grouped = list(groups(widths, most_windows))
     for group, values in zip(grouped, run([padded([fields[n] for n in group]) for group in grouped]), strict=True):
         results |= {number: row[: places_in(widths[number])] for number, row in zip(group, values, strict=True)}
     return [results[number] for number in range(len(fields))]
+
+
+def slid_in_each_view(fields: Sequence[Pixels], run: Run, most_windows: int = 256) -> list[list[Floats]]:
+    """For each field, what `slid` gives in each of the `VIEWS`."""
+    views = [
+        np.pad(np.asarray(cv2.resize(field, (round(stretch * field.shape[1]), SIDE)), np.uint8), ((0, 0), (bare, bare)))
+        for field in fields
+        for stretch, bare in VIEWS
+    ]
+    found = slid(views, run, most_windows)
+    return [found[start : start + len(VIEWS)] for start in range(0, len(found), len(VIEWS))]
+
+
+def column_of(place: float, view: int) -> float:
+    """Where the middle of a view's place lies in the field itself."""
+    stretch, bare = VIEWS[view]
+    return (STRIDE * place + SIDE / 2 - bare) / stretch

@@ -76,6 +76,10 @@ class Spike(NamedTuple):
 class Decoded(NamedTuple):
     spikes: list[Spike]
     probability: float
+    view: int  # that in which the spikes lie
+
+
+_Text = tuple[int, ...]  # the numbers of its classes
 
 
 class _Prefix:
@@ -88,24 +92,52 @@ class _Prefix:
         self.place, self.strength = 0, 0.0  # where its last character most likely began
         self.longer: dict[int, _Prefix] = {}
 
+    def text(self) -> _Text:
+        numbers, prefix = [], self
+        while prefix.before is not None:
+            numbers.append(prefix.number)
+            prefix = prefix.before
+        return tuple(numbers[::-1])
 
-def decode(probabilities: Floats, labels: Sequence[str], length: Length | None = None) -> Decoded:
-    """The likeliest text in `probabilities` [places, classes], among those of the `length`."""
+
+def decode(views: Sequence[Floats], labels: Sequence[str], length: Length | None = None) -> Decoded:
+    """The likeliest text of the `length`. Each view is probabilities [places, classes] for the same field, and a
+    text's probability is its mean over them.
+    """
     counted = [not is_mark(label) for label in labels]
-    texts = _search(probabilities, counted, None)
+
+    def fits(text: _Text) -> bool:
+        return length is None or sum(counted[number] for number in text) in length
+
+    texts, surest = _pooled(views, counted, None)
     best = max(texts, key=texts.__getitem__)
     sure = texts[best]
-    if length is not None and best.before is not None:  # an empty field stays empty
-        outside = sum(share for prefix, share in texts.items() if prefix.count not in length)
-        if best.count not in length:
-            texts = _search(probabilities, counted, length.most)
-        fitting = {prefix: share for prefix, share in texts.items() if prefix.count in length}
-        if not fitting:  # the field is too narrow for so many
-            return Decoded(_spikes(best, probabilities), 0.0)
-        best, within = max(fitting, key=fitting.__getitem__), sum(fitting.values())
-        # What the search did not follow is taken to have the right length, and so counts against the answer.
-        sure = fitting[best] / max(1 - (1 - _ODDS_OF_OTHER_LENGTH) * outside, within)
-    return Decoded(_spikes(best, probabilities), min(sure, 1.0))
+    if length is not None and best:  # an empty field stays empty
+        outside = sum(share for text, share in texts.items() if not fits(text))
+        if not fits(best):
+            texts, more = _pooled(views, counted, length.most)
+            surest |= more
+        if fitting := {text: share for text, share in texts.items() if fits(text)}:
+            best = max(fitting, key=fitting.__getitem__)
+            # What the search did not follow is taken to have the right length, and so counts against the answer.
+            sure = fitting[best] / max(1 - (1 - _ODDS_OF_OTHER_LENGTH) * outside, sum(fitting.values()))
+        else:  # the field is too narrow for so many
+            sure = 0.0
+    _, view, prefix = surest[best]
+    return Decoded(_spikes(prefix, views[view]), min(sure, 1.0), view)
+
+
+def _pooled(
+    views: Sequence[Floats], counted: list[bool], most: int | None
+) -> tuple[dict[_Text, float], dict[_Text, tuple[float, int, _Prefix]]]:
+    """Each text's mean probability; and its highest, with the view and the prefix that have that."""
+    texts, surest = defaultdict[_Text, float](float), dict[_Text, tuple[float, int, _Prefix]]()
+    for view, probabilities in enumerate(views):
+        for prefix, share in _search(probabilities, counted, most).items():
+            texts[text := prefix.text()] += share / len(views)
+            if text not in surest or share > surest[text][0]:
+                surest[text] = share, view, prefix
+    return texts, surest
 
 
 def _search(probabilities: Floats, counted: list[bool], most: int | None) -> dict[_Prefix, float]:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from lenet.arrays import Floats
-from lenet.fields.batching import STRIDE
+from lenet.fields.batching import column_of
 from lenet.fields.decoding import OTHER, Length, decode, is_mark, without_marks
 from lenet.fields.strip import Strip
 from lenet.handwriting.box import Box
@@ -55,20 +55,24 @@ def status_of(text: str, confidence: float, min_confidence: float, *, alone: boo
 
 
 def read_all(
-    prepared: Prepared, places: Sequence[Floats], labels: Sequence[str], min_confidence: float, length: Length | None
+    prepared: Prepared,
+    views: Sequence[Sequence[Floats]],
+    labels: Sequence[str],
+    min_confidence: float,
+    length: Length | None,
 ) -> Readings:
-    """`places` has the probabilities [places, classes] for each of the strips."""
+    """`views` has, for each of the strips, its probabilities [places, classes] in each view."""
     rows = [Reading("", Status.BLANK)] * len(prepared.found)
     for row, error in prepared.errors.items():
         rows[row] = Reading("", Status.ERROR, error=error)
-    for (row, strip), probabilities in zip(prepared.strips.items(), places, strict=True):
-        spikes, sure = decode(probabilities, labels, length)
+    for (row, strip), probabilities in zip(prepared.strips.items(), views, strict=True):
+        spikes, sure, view = decode(probabilities, labels, length)
         text, sure = "".join(labels[spike.number] for spike in spikes), round(sure, 6)
         status = status_of(text, sure, min_confidence, alone=strip.alone)
         if status is Status.OK and length and len(without_marks(text)) not in length:
             status = Status.REVIEW
         if status is not Status.BLANK:
-            boxes = _boxes(strip, text, [STRIDE * spike.place + SIDE / 2 for spike in spikes])
+            boxes = _boxes(strip, text, [column_of(spike.place, view) for spike in spikes])
             characters = map(Character, text, (round(spike.confidence, 6) for spike in spikes), boxes)
             rows[row] = Reading("", status, text if status is Status.OK else "", text, sure, "", tuple(characters))
     return Readings(rows)
@@ -80,18 +84,20 @@ def _boxes(strip: Strip, text: str, middles: list[float]) -> list[Box]:
     """
     if not text:
         return []
-    ink = (strip.pixels > _INK).view(np.uint8)
     profile, cuts = strip.pixels.sum(axis=0), [0]
     for left, right in pairwise(middles):
         between = np.arange(int(left), min(int(right) + 1, len(profile)))
         cuts.append(int(between[(profile[between] + 40 * np.abs(between - (left + right) / 2)).argmin()]))
-    corners = []
-    for character, middle, (left, right) in zip(text, middles, pairwise([*cuts, len(profile)]), strict=True):
+    cuts.append(len(profile))
+    # The ink itself is mapped back: the box around a slanted box would take in the neighbours.
+    xs, ys = np.nonzero(strip.pixels.T > _INK)
+    points = np.column_stack([[*xs.tolist(), *middles], [*ys.tolist(), *[SIDE / 2] * len(text)]])
+    points = cv2.perspectiveTransform(points[None], strip.to_picture)[0] + 0.5
+    boxes, bounds = [], (strip.picture.right, strip.picture.bottom) * 2
+    for number, (character, middle) in enumerate(zip(text, middles, strict=True)):
         reach = _REACH_OF_MARK if character in ".," else _REACH * (1 + is_mark(character))
-        left, right = max(left, round(middle - reach)), min(right, round(middle + reach))
-        found = Box.around(ink[:, left:right]) if right > left else Box(0, 0, 0, 0)
-        box = found.moved(left, 0) if found.width else Box(round(middle) - 2, 6, round(middle) + 2, SIDE - 6)
-        corners.append([(x - 0.5, y - 0.5) for x in (box.left, box.right) for y in (box.top, box.bottom)])
-    points = cv2.perspectiveTransform(np.array(corners), strip.to_picture) + 0.5
-    points = np.clip(np.rint(points), 0, (strip.picture.right, strip.picture.bottom)).astype(int)
-    return [Box(*sides) for sides in np.hstack([points.min(axis=1), points.max(axis=1)]).tolist()]
+        start, stop = np.searchsorted(xs, (max(cuts[number], middle - reach), min(cuts[number + 1], middle + reach)))
+        own = points[start:stop] if stop > start else points[None, len(xs) + number]
+        sides = np.concatenate([np.floor(own.min(axis=0) - 0.5), np.ceil(own.max(axis=0) + 0.5)])
+        boxes.append(Box(*np.clip(sides, 0, bounds).astype(int).tolist()))
+    return boxes

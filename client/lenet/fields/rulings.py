@@ -53,8 +53,7 @@ def _crossing(ink: Pixels, level: float) -> Pixels | None:
 
 def _bumps(ink: Pixels, across: Pixels) -> Pixels:
     """What makes a dark line thicker. A decimal point that lies on it would otherwise go with it."""
-    level = 0.5 * int(across.max())
-    dark, band = above(ink, level), above(across, level)
+    dark, band = above(ink, 0.5 * int(ink.max())), above(across, 0.5 * int(across.max()))
     heights = np.count_nonzero(dark & band, axis=0)[band.any(axis=0)]
     thickness = round(np.median(heights) / max(_count_of_lines(band), 1))
     return ink & band & opened(dark, thickness + 3, 3)
@@ -98,10 +97,13 @@ def _without_ticks(rest: Pixels, across: Pixels, level: float) -> Pixels:
     """
     numbers, stats = patches(above(rest, level))
     line = above(across, 0.5 * int(across.max()))
-    left, top, width, height, area = stats.T
+    left, top, width, height, _ = stats.T
     stands = grown(line, 7, 3)[np.minimum(top + height, len(rest) - 1), left + width // 2] > 0
-    ticks = stands & (area <= (3 + 0.2 * height) * height) & (width <= 3 + 0.6 * height) & (height > 3)
+    ticks = stands & (width <= 3 + 0.6 * height) & (height > 3)
     ticks[0] = False
+    for number in np.flatnonzero(ticks).tolist():  # a bare upright bar, but for what is left of the line at its foot
+        shaft = numbers[top[number] :, left[number] :][: height[number] * 2 // 3, : width[number]] == number
+        ticks[number] = shaft.any(axis=0).sum() <= 1 + shaft.all(axis=0).sum() * 2 <= 5 + 0.6 * height[number]
     if ticks.sum() < _LEAST_TICKS:
         return rest
     usual = np.median(height[ticks])
@@ -111,6 +113,7 @@ def _without_ticks(rest: Pixels, across: Pixels, level: float) -> Pixels:
         return rest
     extent = Box.around(line)
     ends_with_line = max(abs(left[ticks].min() - extent.left), abs((left + width)[ticks].max() - extent.right)) < 6
+    ends_with_line &= extent.left > 0 and extent.right < rest.shape[1]
     if usual > 0.6 * height[1:].max() and not ends_with_line:
         return rest
     return np.where(grown(ticks.view(np.uint8)[numbers], 3, 3), np.uint8(0), rest)

@@ -8,9 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lenet import InputError
-from lenet.fields.decoding import Length, decode, without_marks
+from lenet.fields import decoding
+from lenet.fields.decoding import Length, without_marks
 
 LABELS = ("1", "2", ".", "blank")
+
+
+def decode(probabilities, labels, length=None):
+    return decoding.decode([probabilities], labels, length)
 
 
 def text_of(decoded):
@@ -47,6 +52,12 @@ def test_a_repeat_needs_a_blank_between_and_each_character_has_its_place():
     found = decode(places(*"_11_1_.22"), LABELS)
     assert text_of(found) == "11.2"
     assert [spike.place for spike in found.spikes] == pytest.approx([1.5, 4, 6, 7.5], abs=0.01)
+
+
+def test_views_are_averaged_by_text_however_they_are_aligned():
+    found = decoding.decode([places("1", "112", "_"), places(*"__1_2_"), places(*"1__")], LABELS)
+    assert (text_of(found), found.probability) == ("1", pytest.approx((2 / 3 + 0 + 1) / 3, abs=1e-3))
+    assert found.view == 2
 
 
 def test_a_length_settles_a_close_call_but_cannot_overrule_a_clear_field():
