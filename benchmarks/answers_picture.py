@@ -32,7 +32,7 @@ def _show(axes: Axes, picture: Pixels, answer: Prediction) -> None:
 
 
 def main() -> None:
-    chunk, rng = next(open_dataset(shipped.MNIST_SAMPLE).chunks()), np.random.default_rng(3)
+    chunk, rng = next(open_dataset(shipped.MNIST_SAMPLE).chunks()), np.random.default_rng(6)
     digits, labels = np.asarray(chunk.images), np.array(chunk.truths)
 
     def large(ink: Pixels) -> Pixels:
