@@ -3,8 +3,8 @@ import torch
 from torch.nn import functional as F
 
 from lenet_training import ops
+from lenet_training.catalogue import C3_TABLE
 from lenet_training.layers import SparseConv2d
-from lenet_training.network import C3_TABLE
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 
