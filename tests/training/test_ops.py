@@ -17,7 +17,7 @@ def arguments(op, device):
 
     if op is ops.rbf:
         return random(3, 84), random(10, 84)
-    return random(2, 6, 6, 7), random(60, 5, 5), random(16), SparseConv2d(C3_TABLE, 5).table.to(device)
+    return random(2, 6, 6, 7), random(60, 5, 5), random(16), SparseConv2d(6, C3_TABLE, 5).table.to(device)
 
 
 @pytest.mark.parametrize("device", DEVICES)
