@@ -9,7 +9,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw
 
-from lenet import shipped
+from lenet.model import shipped
 
 assert importlib.util.find_spec("torch") is None
 assert shipped.MODEL.is_relative_to(sys.prefix)

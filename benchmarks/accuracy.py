@@ -11,10 +11,10 @@ from PIL import Image
 from benchmarks.halves import is_unseen
 from lenet import Client, Status
 from lenet.arrays import Pixels
-from lenet.backends.embedded import open_session
 from lenet.datasets import open_dataset
-from lenet.handwriting import normalise
-from lenet.images import decode
+from lenet.files.images import decode
+from lenet.runtime.embedded import open_session
+from lenet.vision.handwriting import normalise
 
 POOLED = ("photo_pen", "canvas", "form_scans", "usps", "hwd1000")
 NON_DIGITS = ("photo_letters", "canvas_symbols")

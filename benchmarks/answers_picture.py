@@ -9,10 +9,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from benchmarks.fields import in_a_row
-from lenet import Client, Prediction, Reading, Status, shipped
+from lenet import Client, Prediction, Reading, Status
 from lenet.arrays import Pixels
 from lenet.datasets import open_dataset
-from lenet.handwriting import Box
+from lenet.model import shipped
+from lenet.vision.handwriting import Box
 from lenet_training.synthetic import pens, scenes, stationery
 
 PICTURE = Path(__file__).parents[1] / "docs" / "pictures" / "answers.png"

@@ -16,9 +16,10 @@ import numpy as np
 
 from benchmarks import jobs, side_by_side
 from benchmarks.timing import print_table
-from lenet import Client, LenetError, shipped
-from lenet.backends.embedded import open_session
-from lenet.card import INPUT
+from lenet import Client, LenetError
+from lenet.model import shipped
+from lenet.model.card import INPUT
+from lenet.runtime.embedded import open_session
 from lenet_export import parity
 from lenet_export.graphs import graph_of
 from lenet_serving.server import Ports, serve

@@ -16,8 +16,8 @@ from benchmarks.timing import in_turn
 from lenet import Client, Status
 from lenet.arrays import Pixels
 from lenet.datasets import open_dataset
-from lenet.fields.decoding import without_marks
-from lenet.images import ImageLike
+from lenet.files.images import ImageLike
+from lenet.readers.decoding import without_marks
 
 CHEQUES = "fields/orand_car_a"
 GAPS = ((2, 8), (-2, 4))

@@ -10,10 +10,11 @@ import onnx
 
 from benchmarks.peers import CLIENT, OURS, PLAIN, Peer, on_onnx_runtime, peers
 from benchmarks.timing import Seconds, in_turn, print_table, rate, ratio
-from lenet import Client, shipped
+from lenet import Client
 from lenet.arrays import Pixels
-from lenet.backends.embedded import open_session
-from lenet.card import Calibration
+from lenet.model import shipped
+from lenet.model.card import Calibration
+from lenet.runtime.embedded import open_session
 from lenet.workers import cores
 from lenet_export.graphs import plain_graph, tuned_graph
 from lenet_export.parity import TOLERANCE

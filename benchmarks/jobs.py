@@ -19,10 +19,11 @@ from PIL import Image
 
 from benchmarks.scoring import array_of, centred, filled, score
 from benchmarks.timing import in_turn, print_table, rate, ratio
-from lenet import Client, shipped
+from lenet import Client
 from lenet.arrays import Pixels
 from lenet.datasets import Chunk, open_dataset
-from lenet.images import decode
+from lenet.files.images import decode
+from lenet.model import shipped
 from lenet.prediction import decide
 from lenet.preparing import prepare
 from lenet.scoring import results

@@ -9,10 +9,11 @@ from typing import Any
 
 import torch
 
-from lenet import Client, shipped
+from lenet import Client
 from lenet.arrays import Floats, Pixels
-from lenet.backends.embedded import open_session
-from lenet.card import DISTANCES, INPUT
+from lenet.model import shipped
+from lenet.model.card import DISTANCES, INPUT
+from lenet.runtime.embedded import open_session
 from lenet_training.devices import torch_device
 from lenet_training.inference import named_outputs
 from lenet_training.runs import Run

@@ -17,12 +17,12 @@ from PIL import Image
 
 from benchmarks.memory import megabytes
 from benchmarks.timing import in_turn, ratio
-from lenet import shipped
 from lenet.arrays import Floats, Pixels
-from lenet.backends.embedded import open_session
-from lenet.card import INPUT
 from lenet.datasets import open_dataset
-from lenet.handwriting import fit
+from lenet.model import shipped
+from lenet.model.card import INPUT
+from lenet.runtime.embedded import open_session
+from lenet.vision.handwriting import fit
 from lenet.workers import cores
 
 _PLACES = np.indices((28, 28))

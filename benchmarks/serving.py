@@ -15,9 +15,10 @@ import numpy as np
 
 from benchmarks.memory import megabytes
 from benchmarks.timing import in_turn, ratio
-from lenet import Client, shipped
+from lenet import Client
 from lenet.arrays import Pixels
 from lenet.datasets import open_dataset
+from lenet.model import shipped
 from lenet.preparing import prepare
 from lenet.workers import cores
 from lenet_serving.server import Ports, serve

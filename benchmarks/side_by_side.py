@@ -11,8 +11,8 @@ import torch
 
 from benchmarks import graphs, jobs
 from benchmarks.plot import save_plot
-from lenet import shipped
 from lenet.datasets import open_dataset
+from lenet.model import shipped
 from lenet.preparing import prepare
 from lenet.workers import cores
 from lenet_serving.server import Ports, serve

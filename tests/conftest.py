@@ -8,8 +8,9 @@ import pytest
 import safetensors.numpy
 import torch
 
-from lenet import Client, shipped
-from lenet.card import Calibration
+from lenet import Client
+from lenet.model import shipped
+from lenet.model.card import Calibration
 from lenet_export.repository import export_repository
 from lenet_serving.server import Ports, serve
 from lenet_training.runs import SHIPPED, WEIGHTS, Run, card_for, load_run

@@ -2,7 +2,8 @@
 
 import json
 
-from lenet import ModelCard, shipped
+from lenet import ModelCard
+from lenet.model import shipped
 from lenet_cli.options import Parser
 from lenet_cli.terminal import print_table
 

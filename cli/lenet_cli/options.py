@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from lenet import Client, InputError
-from lenet.backends.base import DEVICES
 from lenet.client import TIMEOUT
-from lenet.fields.decoding import Length
+from lenet.readers.decoding import Length
+from lenet.runtime.base import DEVICES
 
 Number = TypeVar("Number", int, float)
 

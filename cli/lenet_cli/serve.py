@@ -4,7 +4,7 @@ import contextlib
 import signal
 from pathlib import Path
 
-from lenet import shipped
+from lenet.model import shipped
 from lenet_cli.options import Parser, number
 from lenet_cli.terminal import say
 

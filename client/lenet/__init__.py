@@ -1,7 +1,6 @@
 """Read handwritten digits and numbers with LeNet-5, in this process or on a Triton server. Never imports torch."""
 
 from lenet.async_client import AsyncClient
-from lenet.card import ModelCard
 from lenet.client import Client
 from lenet.errors import (
     DatasetError,
@@ -15,6 +14,7 @@ from lenet.errors import (
     UnavailableError,
 )
 from lenet.fields.reading import Character, Reading
+from lenet.model.card import ModelCard
 from lenet.prediction import Prediction, Status
 
 __all__ = [

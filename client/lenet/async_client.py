@@ -8,13 +8,13 @@ from itertools import islice
 from typing import Any, Self, TypeVar
 
 from lenet.arrays import Outputs, Pixels
-from lenet.card import ModelCard
 from lenet.client import WINDOW, Client, check_is_many
 from lenet.errors import LenetError
-from lenet.fields.decoding import LengthLike
 from lenet.fields.reading import Reading
-from lenet.images import ImageLike
+from lenet.files.images import ImageLike
+from lenet.model.card import ModelCard
 from lenet.prediction import Prediction
+from lenet.readers.decoding import LengthLike
 
 Result = TypeVar("Result")
 Images = Iterable[ImageLike] | AsyncIterable[ImageLike]

@@ -13,20 +13,20 @@ from typing import Self, TypeVar, cast
 import numpy as np
 
 from lenet.arrays import Floats, Outputs, Pixels
-from lenet.backends import open_backend
-from lenet.backends.base import Deadline, Model, Settings
-from lenet.card import PROBABILITIES, ModelCard
 from lenet.debug import save_inputs
 from lenet.errors import InputError, LenetError, ModelError
 from lenet.fields.batching import slid_in_each_view
 from lenet.fields.counting import with_touching_digits_in_doubt
-from lenet.fields.decoding import Length, LengthLike
 from lenet.fields.reading import Reading, Readings, read_all
-from lenet.fields.strip import MAX_WIDTH
-from lenet.images import ImageLike
+from lenet.files.images import ImageLike
+from lenet.model.card import PROBABILITIES, ModelCard
 from lenet.prediction import Answers, Prediction, Status, check_finite, decide
 from lenet.preparing import Prepared, prepare
 from lenet.preprocessing import FIELD, SIDE
+from lenet.readers.decoding import Length, LengthLike
+from lenet.runtime import open_backend
+from lenet.runtime.base import Deadline, Model, Settings
+from lenet.vision.fields.strip import MAX_WIDTH
 from lenet.workers import in_order
 
 Tag = TypeVar("Tag")

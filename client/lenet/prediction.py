@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lenet.arrays import Floats, Outputs
-from lenet.card import DISTANCES, PROBABILITIES, Calibration, ModelCard
 from lenet.errors import ModelError
+from lenet.model.card import DISTANCES, PROBABILITIES, Calibration, ModelCard
 from lenet.preparing import Found, Prepared
 
 

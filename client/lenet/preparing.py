@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from lenet.arrays import Pixels
 from lenet.errors import InputError
-from lenet.fields.strip import Strip, normalise_field
-from lenet.handwriting import fit, normalise
-from lenet.images import ImageLike, decode_with_zoom
+from lenet.files.images import ImageLike, decode_with_zoom
 from lenet.preprocessing import FIELD, HANDWRITING, INPUT_SHAPES, SIDE, resized
+from lenet.vision.fields.strip import Strip, normalise_field
+from lenet.vision.handwriting import fit, normalise
 
 # A dataset's reader puts an error in the place of an image that it could not get at.
 Images = NDArray[Any] | Iterable[ImageLike | InputError]

@@ -6,7 +6,7 @@ import numpy as np
 from lenet.arrays import Pixels
 
 SIDE = 32
-HANDWRITING = "handwriting"  # one character, found and drawn as in MNIST: see `lenet.handwriting`
+HANDWRITING = "handwriting"  # one character, found and drawn as in MNIST: see `lenet.vision.handwriting`
 FIELD = "field"  # one line of characters, at one height and of any width: see `lenet.fields`
 GREY, COLOUR = "grey", "colour"  # the whole picture, resized and no more
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import onnx
 
 from lenet.errors import ModelError
-from lenet.files import replacing
+from lenet.files.writing import replacing
 from lenet_export import runners
 from lenet_export.graphs import tuned_graph
 from lenet_export.inputs import batches_from

@@ -8,7 +8,7 @@ from importlib.metadata import version
 import onnx
 from torch import Tensor, nn
 
-from lenet import card, shipped
+from lenet.model import card, shipped
 from lenet_export import passes
 from lenet_export.batch_norm import fold_batch_norm
 from lenet_export.chain import Chain

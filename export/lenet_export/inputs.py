@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from lenet import ModelCard, shipped
+from lenet import ModelCard
 from lenet.arrays import Pixels
 from lenet.datasets import open_dataset
 from lenet.datasets.prepared import prepared_chunks
 from lenet.fields.batching import groups, padded
+from lenet.model import shipped
 from lenet.preprocessing import FIELD, HANDWRITING, SIDE
 from lenet.progress import Progress, silent
 

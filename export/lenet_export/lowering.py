@@ -10,7 +10,7 @@ import torch
 from onnxscript import opset18
 from torch import nn
 
-from lenet.card import INPUT
+from lenet.model.card import INPUT
 from lenet.preprocessing import SIDE
 
 # The newest that Triton 24.10 loads are IR 10 and opset 21.

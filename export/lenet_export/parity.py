@@ -13,8 +13,8 @@ import torch
 
 from lenet import Client
 from lenet.arrays import Outputs, Pixels
-from lenet.card import DISTANCES, PROBABILITIES
 from lenet.errors import DatasetError, DeviceError, LenetError
+from lenet.model.card import DISTANCES, PROBABILITIES
 from lenet.prediction import best_classes
 from lenet.preprocessing import FIELD
 from lenet.progress import Progress, silent

@@ -8,13 +8,13 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from lenet import shipped
-from lenet.backends.address import NAME
-from lenet.card import DISTANCES, ModelCard, key_for
 from lenet.errors import InputError, ModelError
-from lenet.files import locked, replacing
+from lenet.files.writing import locked, replacing
+from lenet.model import shipped
+from lenet.model.card import DISTANCES, ModelCard, key_for
+from lenet.model.repository import CONFIG, GRAPH, LOCK, cards_in, read_config, versions_with_cards, with_live
 from lenet.preprocessing import FIELD, SIDE
-from lenet.repository import CONFIG, GRAPH, LOCK, cards_in, read_config, versions_with_cards, with_live
+from lenet.runtime.address import NAME
 from lenet_export.export import checked_graph
 from lenet_export.graphs import outputs_of
 from lenet_export.passes import VECTOR_BITS

@@ -12,9 +12,9 @@ from onnx.reference import ReferenceEvaluator
 
 from lenet import Client, ModelCard
 from lenet.arrays import Outputs, Pixels
-from lenet.backends.address import is_url
-from lenet.backends.embedded import open_session
-from lenet.card import INPUT
+from lenet.model.card import INPUT
+from lenet.runtime.address import is_url
+from lenet.runtime.embedded import open_session
 from lenet_training.devices import torch_device
 from lenet_training.inference import outputs_of
 from lenet_training.runs import Run

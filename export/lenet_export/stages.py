@@ -7,8 +7,8 @@ import onnx
 import torch
 
 from lenet.arrays import Pixels
-from lenet.backends.embedded import open_session
-from lenet.card import INPUT
+from lenet.model.card import INPUT
+from lenet.runtime.embedded import open_session
 from lenet_export.graphs import taps_of
 from lenet_export.passes import to_blocks
 from lenet_training.runs import Run

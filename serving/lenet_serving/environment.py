@@ -16,7 +16,7 @@ from pathlib import Path
 
 import lenet
 from lenet.errors import ServerError
-from lenet.files import cache_folder, locked
+from lenet.files.writing import cache_folder, locked
 from lenet_serving import install
 
 log = logging.getLogger(__name__)

@@ -16,8 +16,9 @@ from typing import Any
 import numpy as np
 import triton_python_backend_utils as triton
 
-from lenet import Client, InputError, LenetError, Reading, repository
-from lenet.images import pixels_in
+from lenet import Client, InputError, LenetError, Reading
+from lenet.files.images import pixels_in
+from lenet.model import repository
 
 _MOST_BYTES = 64 << 20  # of one request, as in Triton's own limit from 25.06 on
 _MOST_PIXELS = 1_000_000_000  # of one request: a few small files can take minutes to unpack

@@ -13,9 +13,9 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from lenet import shipped
 from lenet.errors import ModelError, ServerError
-from lenet.files import cache_folder
+from lenet.files.writing import cache_folder
+from lenet.model import shipped
 from lenet_serving import launch
 from lenet_serving.environment import ensure_environment
 

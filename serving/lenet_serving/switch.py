@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from lenet import Client, repository
-from lenet.files import locked, replacing
+from lenet import Client
+from lenet.files.writing import locked, replacing
+from lenet.model import repository
 
 
 def switch(root: Path, name: str, version: int) -> str:

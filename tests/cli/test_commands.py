@@ -8,7 +8,8 @@ import pytest
 import torch
 from PIL import Image
 
-from lenet import Client, shipped
+from lenet import Client
+from lenet.model import shipped
 from lenet_training.recipes import built_in
 from lenet_training.runs import SHIPPED
 from tests.support import assert_one_line_error, lenet

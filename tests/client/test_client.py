@@ -11,8 +11,9 @@ import pytest
 import torch
 
 import lenet
-from lenet import Client, DeviceError, InputError, LenetError, ModelError, Status, shipped
-from lenet.backends.address import Address
+from lenet import Client, DeviceError, InputError, LenetError, ModelError, Status
+from lenet.model import shipped
+from lenet.runtime.address import Address
 
 
 @pytest.fixture(scope="module", params=["in process", "grpc", "http"])

@@ -15,7 +15,8 @@ import numpy as np
 import pytest
 import tritonclient.grpc
 
-from lenet import Client, DeadlineError, LenetError, ModelError, ServerError, UnavailableError, shipped
+from lenet import Client, DeadlineError, LenetError, ModelError, ServerError, UnavailableError
+from lenet.model import shipped
 from lenet.preparing import prepare
 from lenet_export.repository import export_repository
 from lenet_serving.server import Ports, serve

@@ -9,7 +9,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image, ImageDraw
 
 from lenet import Status
-from lenet.handwriting import normalise
+from lenet.vision.handwriting import normalise
 from tests import scenes
 from tests.scenes import SCENES, ink_of
 from tests.support import framed

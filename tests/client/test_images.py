@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image, ImageDraw
 
 from lenet import InputError, Status
-from lenet.images import decode
-from lenet.png import plain_png
+from lenet.files.images import decode
+from lenet.files.png import plain_png
 
 pillow_heif.register_heif_opener()
 

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
 from lenet import ModelError
-from lenet.backends.embedded import open_session
-from lenet.card import Calibration
 from lenet.errors import TrainingError
+from lenet.model.card import Calibration
+from lenet.runtime.embedded import open_session
 from lenet_export import parity, runners
 from lenet_export.batch_norm import fold_batch_norm
 from lenet_export.export import check

@@ -8,8 +8,9 @@ import pytest
 from google.protobuf import text_format
 from tritonclient.grpc import model_config_pb2
 
-from lenet import Client, InputError, ModelCard, ModelError, shipped
-from lenet.backends.embedded import open_session
+from lenet import Client, InputError, ModelCard, ModelError
+from lenet.model import shipped
+from lenet.runtime.embedded import open_session
 from lenet_export import passes
 from lenet_export.export import export_file
 from lenet_export.graphs import plain_graph

@@ -6,7 +6,8 @@ import onnx
 import pytest
 import torch
 
-from lenet import Client, shipped
+from lenet import Client
+from lenet.model import shipped
 from lenet_export import parity, runners
 from lenet_export.export import export_file
 from lenet_export.inputs import batches_from

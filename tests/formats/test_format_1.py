@@ -8,8 +8,9 @@ import numpy as np
 import onnx
 import pytest
 
-from lenet import Client, shipped
+from lenet import Client
 from lenet.datasets import open_dataset
+from lenet.model import shipped
 from lenet.scoring import score
 from lenet_export import parity
 from lenet_export.repository import export_repository

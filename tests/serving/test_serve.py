@@ -12,7 +12,8 @@ import onnx
 import pytest
 import tritonclient.grpc
 
-from lenet import Client, ModelError, ServerError, shipped
+from lenet import Client, ModelError, ServerError
+from lenet.model import shipped
 from lenet_serving.server import Ports, serve
 from tests.support import LENET, assert_one_line_error, descendants, is_running, lenet, wait_until
 

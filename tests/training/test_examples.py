@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from lenet.card import Calibration
+from lenet.model.card import Calibration
 from lenet.prediction import confidences
 from lenet.progress import silent
 from lenet_training.calibration import least_confidence, most_likely

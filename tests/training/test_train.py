@@ -10,7 +10,7 @@ from PIL import Image
 
 from lenet import DatasetError, DeviceError, ModelError
 from lenet.errors import TrainingError
-from lenet.files import locked
+from lenet.files.writing import locked
 from lenet_training.recipes import load_recipe
 from lenet_training.runs import CHECKPOINT, CURVES, RECORD, SHIPPED, WEIGHTS, load_run
 from lenet_training.train import train

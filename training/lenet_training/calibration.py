@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
-from lenet.card import Calibration
 from lenet.fields.batching import slid
+from lenet.model.card import Calibration
 from lenet_training.evaluation import Verdicts, are_rubbish, judge
 from lenet_training.examples import Examples
 from lenet_training.inference import values_of

@@ -10,7 +10,7 @@ import safetensors.torch
 from torch import Tensor
 
 from lenet.errors import TrainingError, one_line
-from lenet.files import replacing
+from lenet.files.writing import replacing
 from lenet_training.recipes import completed
 from lenet_training.runs import FORMAT
 

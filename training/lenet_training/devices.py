@@ -2,8 +2,8 @@
 
 import torch
 
-from lenet.backends.base import check_device
 from lenet.errors import DeviceError
+from lenet.runtime.base import check_device
 
 
 def torch_device(name: str) -> torch.device:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from lenet.card import PROBABILITIES, Calibration, ModelCard
 from lenet.fields.batching import slid_in_each_view
-from lenet.fields.decoding import OTHER, decode, without_marks
 from lenet.fields.reading import status_of
+from lenet.model.card import PROBABILITIES, Calibration, ModelCard
 from lenet.prediction import Status, decide
 from lenet.preparing import Found, Prepared
+from lenet.readers.decoding import OTHER, decode, without_marks
 from lenet_training.examples import Examples
 from lenet_training.inference import outputs_of
 from lenet_training.network import Network

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from lenet.arrays import Outputs, Pixels
-from lenet.card import DISTANCES, PROBABILITIES
+from lenet.model.card import DISTANCES, PROBABILITIES
 from lenet_training.network import Network
 
 _PIXELS_AT_ONCE = 256 * 32 * 32

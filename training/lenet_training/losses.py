@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from lenet.fields.decoding import is_mark
+from lenet.readers.decoding import is_mark
 from lenet_training.examples import Text
 from lenet_training.recipe import Loss
 

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from lenet.errors import DatasetError, one_line
-from lenet.files import cache_folder, replacing
+from lenet.files.writing import cache_folder, replacing
 
 MIRRORS = (
     "https://storage.googleapis.com/cvdf-datasets/mnist",

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor, nn
 
-from lenet import card
 from lenet.errors import TrainingError
 from lenet.fields.batching import STRIDE, places_in
+from lenet.model import card
 from lenet.preprocessing import FIELD, INPUT_SHAPES, SIDE
 from lenet_training import catalogue
 from lenet_training.catalogue import MisfitError, Part, Shape

@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from lenet.fields.decoding import BLANK, OTHER
 from lenet.preprocessing import FIELD, HANDWRITING
+from lenet.readers.decoding import BLANK, OTHER
 from lenet_training.catalogue import AnyPart, Section
 
 Share = Annotated[float, Field(ge=0, le=1)]

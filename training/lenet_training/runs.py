@@ -9,9 +9,9 @@ from typing import Any
 import safetensors
 import safetensors.torch
 
-from lenet.card import Calibration, ModelCard
 from lenet.errors import ModelError, one_line
-from lenet.files import replacing
+from lenet.files.writing import replacing
+from lenet.model.card import Calibration, ModelCard
 from lenet_training.curves import curves_picture
 from lenet_training.network import Network
 from lenet_training.recipe import Recipe

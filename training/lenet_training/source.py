@@ -13,10 +13,10 @@ from lenet.datasets import FOLDERS, Dataset, open_dataset
 from lenet.datasets.base import as_class
 from lenet.datasets.prepared import prepared_chunks
 from lenet.errors import DatasetError
-from lenet.fields.decoding import OTHER, without_marks
 from lenet.preparing import Found
 from lenet.preprocessing import FIELD
 from lenet.progress import Progress
+from lenet.readers.decoding import OTHER, without_marks
 from lenet_training.examples import Examples, Text
 from lenet_training.mnist import fetch_mnist
 

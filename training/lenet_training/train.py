@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from lenet.card import Calibration
 from lenet.errors import TrainingError
-from lenet.files import locked
+from lenet.files.writing import locked
+from lenet.model.card import Calibration
 from lenet.preprocessing import HANDWRITING
 from lenet.progress import Progress, silent
 from lenet_training import plan

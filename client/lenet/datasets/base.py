@@ -18,7 +18,7 @@ from typing import IO, Any, cast
 from numpy.typing import NDArray
 
 from lenet.errors import DatasetError, InputError, one_line
-from lenet.images import ImageLike
+from lenet.files.images import ImageLike
 
 MAX_SIDE = 4096  # of an image in an array or a table; a damaged header must not make us reserve gigabytes
 # Chunks of arrays are large, since they mostly take microseconds an image. Files take a millisecond or far more.

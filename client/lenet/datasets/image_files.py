@@ -17,7 +17,7 @@ from typing import IO
 from lenet.datasets.base import FILE_BYTES, FILE_ROWS, Chunk, Dataset, reading
 from lenet.datasets.index import scratch_database
 from lenet.errors import DatasetError, InputError, one_line
-from lenet.images import ImageLike, Named
+from lenet.files.images import ImageLike, Named
 
 # A file with one of these names gets a row even if it cannot be read: a scan saved as PDF must not just be missing.
 _IMAGE_NAME = re.compile(r"\.(png|jpe?g|jpe|jfif|tiff?|webp|bmp|gif|hei[cf]|avif|p[bgpn]m|jp2|pdf|svg|dng)$", re.I)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from lenet.datasets import columns
 from lenet.datasets.base import FILE_ROWS, Chunk, Dataset, as_text, numbered, reading, rows_per_chunk
 from lenet.errors import DatasetError, InputError
-from lenet.images import ImageLike, Named
+from lenet.files.images import ImageLike, Named
 
 
 def _holds_images(kind: pa.DataType) -> bool:

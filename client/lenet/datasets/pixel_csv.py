@@ -13,7 +13,7 @@ from lenet.datasets import columns
 from lenet.datasets.base import Chunk, Dataset, as_text, numbered, rows_per_chunk
 from lenet.datasets.text import SAMPLE, Text
 from lenet.errors import DatasetError, InputError
-from lenet.images import ImageLike
+from lenet.files.images import ImageLike
 
 # A cell that is a number, at the start of the line or beside another: "March 2026" is none.
 _HAS_NUMBER = re.compile(r'^"?\d[\d.]*"?([,;\t|]|$)|\d"?[,;\t| ]+"?\d')

@@ -11,18 +11,18 @@ from functools import cache
 import cv2
 import numpy as np
 
-from lenet import shipped
 from lenet.arrays import Pixels
-from lenet.backends import open_backend
-from lenet.backends.base import Backend, Deadline, Settings
-from lenet.card import PROBABILITIES
 from lenet.fields.batching import slid
-from lenet.fields.decoding import OTHER
-from lenet.fields.strip import MARGIN
-from lenet.handwriting import Box, fit
+from lenet.model import shipped
+from lenet.model.card import PROBABILITIES
 from lenet.prediction import STATUSES, Answers, Status
 from lenet.preparing import Found, Prepared
 from lenet.preprocessing import SIDE
+from lenet.readers.decoding import OTHER
+from lenet.runtime import open_backend
+from lenet.runtime.base import Backend, Deadline, Settings
+from lenet.vision.fields.strip import MARGIN
+from lenet.vision.handwriting import Box, fit
 
 _DIGITS = frozenset("0123456789")
 _NO_HURRY = 60.0  # seconds; a model in process has no use for a deadline

@@ -9,12 +9,12 @@ import numpy as np
 
 from lenet.arrays import Floats
 from lenet.fields.batching import column_of
-from lenet.fields.decoding import OTHER, Length, decode, is_mark, without_marks
-from lenet.fields.strip import Strip
-from lenet.handwriting.box import Box
 from lenet.prediction import Prediction, Status
 from lenet.preparing import Prepared
 from lenet.preprocessing import SIDE
+from lenet.readers.decoding import OTHER, Length, decode, is_mark, without_marks
+from lenet.vision.box import Box
+from lenet.vision.fields.strip import Strip
 
 _INK = 64  # of 255, in a strip
 _REACH, _REACH_OF_MARK = 14, 8  # columns from a character's middle within which its ink is looked for

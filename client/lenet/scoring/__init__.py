@@ -13,7 +13,7 @@ from pathlib import Path
 from lenet.client import Client
 from lenet.datasets import Dataset
 from lenet.errors import InputError
-from lenet.files import replacing
+from lenet.files.writing import replacing
 from lenet.progress import Progress, silent
 from lenet.scoring import engines, report, results
 from lenet.scoring.galleries import galleries

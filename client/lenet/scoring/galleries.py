@@ -15,12 +15,12 @@ from PIL import Image
 from lenet.arrays import Pixels
 from lenet.datasets import Dataset
 from lenet.errors import InputError
-from lenet.handwriting import Box, normalise
-from lenet.images import ImageLike, decode_with_zoom
+from lenet.files.images import ImageLike, decode_with_zoom
 from lenet.prediction import Status
 from lenet.preparing import prepare
 from lenet.preprocessing import FIELD, HANDWRITING
 from lenet.progress import Progress
+from lenet.vision.handwriting import Box, normalise
 
 _THUMBNAIL, _WIDEST_FIELD = 96, 480
 

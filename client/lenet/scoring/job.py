@@ -15,7 +15,7 @@ from typing import Any
 import pyarrow as pa
 
 from lenet.errors import InputError, LenetError
-from lenet.files import locked, replacing
+from lenet.files.writing import locked, replacing
 
 FORMAT = 1
 _SETTING, _LOCK, _PUBLISHED = "job.json", ".lock", "published"

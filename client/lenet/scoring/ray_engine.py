@@ -18,14 +18,14 @@ from unittest import mock
 
 import pyarrow as pa
 
-from lenet import shipped
-from lenet.backends.address import is_url
-from lenet.backends.base import Settings
 from lenet.client import Client
 from lenet.datasets import Chunk, Dataset
 from lenet.errors import DatasetError, LenetError, ModelError, one_line
-from lenet.fields.decoding import Length
+from lenet.model import shipped
 from lenet.preparing import prepare
+from lenet.readers.decoding import Length
+from lenet.runtime.address import is_url
+from lenet.runtime.base import Settings
 from lenet.scoring.results import rows_of
 
 # Chunks go to Ray in waves, so that the driver's memory does not grow with the source.

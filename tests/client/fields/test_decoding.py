@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lenet import InputError
-from lenet.fields import decoding
-from lenet.fields.decoding import Length, without_marks
+from lenet.readers import decoding
+from lenet.readers.decoding import Length, without_marks
 
 LABELS = ("1", "2", ".", "blank")
 

@@ -7,9 +7,10 @@ import pytest
 from PIL import Image
 
 from benchmarks.fields import dark_on_light, in_a_row
-from lenet import AsyncClient, Client, InputError, LenetError, ModelError, Reading, shipped
+from lenet import AsyncClient, Client, InputError, LenetError, ModelError, Reading
 from lenet.fields.batching import padded
-from lenet.fields.strip import normalise_field
+from lenet.model import shipped
+from lenet.vision.fields.strip import normalise_field
 from lenet_training.synthetic import pens
 from tests.scenes import SCENES, ink_of, placed, shot, turned
 

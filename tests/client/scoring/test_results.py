@@ -9,8 +9,9 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
-from lenet import InputError, shipped
+from lenet import InputError
 from lenet.datasets import open_dataset
+from lenet.model import shipped
 from lenet.scoring import score
 from tests.support import lenet, png, read_csv, write_files
 

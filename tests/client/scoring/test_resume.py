@@ -9,7 +9,7 @@ import pytest
 
 from lenet import Client, DatasetError, InputError, LenetError
 from lenet.datasets import open_dataset
-from lenet.files import locked
+from lenet.files.writing import locked
 from lenet.scoring import score
 from lenet_serving.server import Ports, serve
 from tests.support import (

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from lenet.arrays import Pixels
-from lenet.handwriting import fit, normalise
+from lenet.vision.handwriting import fit, normalise
 from lenet_training.examples import Examples
 from lenet_training.recipe import Synthetic
 from lenet_training.synthetic import pens, scenes

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.random import Generator
 
 from lenet.arrays import Pixels
-from lenet.fields.decoding import OTHER
-from lenet.fields.strip import MARGIN, normalise_field
-from lenet.handwriting import Box, fit
+from lenet.readers.decoding import OTHER
+from lenet.vision.fields.strip import MARGIN, normalise_field
+from lenet.vision.handwriting import Box, fit
 from lenet_training.examples import Examples, Text
 from lenet_training.recipe import Synthetic
 from lenet_training.synthetic import pens, scenes, stationery

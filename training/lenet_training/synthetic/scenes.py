@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from lenet.arrays import Floats, Pixels
-from lenet.handwriting import Box
+from lenet.vision.handwriting import Box
 from lenet_training.synthetic.pens import leaning
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.random import Generator
 
 from lenet.arrays import Pixels
-from lenet.handwriting import Box
+from lenet.vision.handwriting import Box
 
 
 def printing(shape: tuple[int, ...], writing: Box, gaps: list[int], rng: Generator) -> Pixels:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from lenet.arrays import Pixels
-from lenet.handwriting import Box, fit
+from lenet.vision.handwriting import Box, fit
 from lenet_training.examples import Examples
 from lenet_training.synthetic import pens, scenes
 from lenet_training.synthetic.pens import HEIGHT, Pen

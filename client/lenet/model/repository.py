@@ -8,8 +8,8 @@ import json
 import re
 from pathlib import Path
 
-from lenet.card import KEY, ModelCard
 from lenet.errors import ModelError
+from lenet.model.card import KEY, ModelCard
 
 CONFIG, GRAPH, LOCK = "config.pbtxt", "model.onnx", ".lock"
 _POLICY = re.compile(r"^(version_policy\s*\{\s*specific\s*\{\s*versions:\s*\[)([\d,\s]+)", re.MULTILINE)

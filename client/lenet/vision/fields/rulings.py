@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 
 from lenet.arrays import Pixels
-from lenet.handwriting.box import Box
-from lenet.handwriting.lines import box_walls, erased, is_tight_crop, ruled
-from lenet.handwriting.morphology import above, grown, opened, patches
+from lenet.vision.box import Box
+from lenet.vision.handwriting.lines import box_walls, erased, is_tight_crop, ruled
+from lenet.vision.handwriting.morphology import above, grown, opened, patches
 
 _LONG = 2.5  # times the height of the writing; no stroke is so long, nor are two that touch
 _SLOPES = (0, 0.018, -0.018, 0.036, -0.036, 0.055, -0.055, 0.08, -0.08)

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from lenet.arrays import Outputs, Pixels
-from lenet.backends.address import Address
-from lenet.backends.base import Settings
-from lenet.card import INPUT
 from lenet.errors import DeadlineError, InputError, LenetError, ModelError, RefusedError, UnavailableError, one_line
+from lenet.model.card import INPUT
+from lenet.runtime.address import Address
+from lenet.runtime.base import Settings
 
 # gRPC's codes and HTTP's, from Triton or from a gateway before it. No status at all is a broken connection.
 _TIMED_OUT = {"DEADLINE_EXCEEDED", "408", "504"}

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from lenet.arrays import Outputs, Pixels
-from lenet.card import ModelCard
 from lenet.errors import DeviceError, InputError
 from lenet.fields.batching import places_in
+from lenet.model.card import ModelCard
 from lenet.preprocessing import FIELD
 
 DEVICES = ("auto", "cpu", "cuda")

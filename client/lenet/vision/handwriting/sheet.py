@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from lenet.arrays import Floats, Pixels
-from lenet.handwriting.box import Box
-from lenet.handwriting.morphology import rim, steepness
+from lenet.vision.box import Box
+from lenet.vision.handwriting.morphology import rim, steepness
 
 _MIN_SIDE = 20  # pixels; a smaller patch is no sheet with writing on it
 _MIN_SHARE = 0.04  # of the picture

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from lenet import shipped
-from lenet.backends.address import Address, is_url
-from lenet.backends.base import Backend, Settings
+from lenet.model import shipped
+from lenet.runtime.address import Address, is_url
+from lenet.runtime.base import Backend, Settings
 
 
 def open_backend(model: str | os.PathLike[str] | None, settings: Settings, *, fields: bool) -> Backend:
@@ -13,10 +13,10 @@ def open_backend(model: str | os.PathLike[str] | None, settings: Settings, *, fi
     name, path = (shipped.FIELD_MODEL_NAME, shipped.FIELD_MODEL) if fields else (shipped.MODEL_NAME, shipped.MODEL)
     # Each runtime is slow to import, so only the one in use is.
     if isinstance(model, str) and is_url(model):
-        from lenet.backends.triton import TritonBackend
+        from lenet.runtime.triton import TritonBackend
 
         return TritonBackend(Address.parse(model, name), settings)
 
-    from lenet.backends.embedded import EmbeddedBackend
+    from lenet.runtime.embedded import EmbeddedBackend
 
     return EmbeddedBackend(path if model is None else Path(model).expanduser(), settings)

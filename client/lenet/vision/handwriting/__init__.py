@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lenet.arrays import Pixels
-from lenet.handwriting import fit, lines, marks, paper, polarity, sheet
-from lenet.handwriting.box import Box
-from lenet.handwriting.morphology import shrunk
 from lenet.preprocessing import SIDE
+from lenet.vision.box import Box
+from lenet.vision.handwriting import fit, lines, marks, paper, polarity, sheet
+from lenet.vision.handwriting.morphology import shrunk
 
 __all__ = ["Box", "Glyph", "normalise"]
 

@@ -5,8 +5,8 @@ import numpy as np
 from cv2.typing import MatLike
 
 from lenet.arrays import Pixels
-from lenet.handwriting.box import Box
-from lenet.handwriting.morphology import above, closed, grown, rim, steepness
+from lenet.vision.box import Box
+from lenet.vision.handwriting.morphology import above, closed, grown, rim, steepness
 
 MIN_CONTRAST = 10  # grey levels; fainter than this is not writing
 _NOISE_MARGIN = 6  # standard deviations by which ink stands out from the paper's grain

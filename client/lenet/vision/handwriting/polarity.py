@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from lenet.arrays import Pixels
-from lenet.handwriting.morphology import above, closed, rim, steepness
-from lenet.handwriting.paper import fine_stroke
+from lenet.vision.handwriting.morphology import above, closed, rim, steepness
+from lenet.vision.handwriting.paper import fine_stroke
 
 _COVER_WEIGHT, _CORNER_WEIGHT = 12, 32  # against 1 for thinness; from a logistic fit to synthetic pictures
 

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lenet.arrays import Pixels
-from lenet.handwriting.box import Box
-from lenet.handwriting.morphology import above, closed, grown
+from lenet.vision.box import Box
+from lenet.vision.handwriting.morphology import above, closed, grown
 
 _SHORTEST = 24  # pixels
 _STEEPEST = 0.12  # the slope, 7 degrees, up to which a line counts as level or upright

@@ -7,10 +7,10 @@ import os
 import sys
 from pathlib import Path
 
-from lenet import card
 from lenet.arrays import Outputs, Pixels
-from lenet.backends.base import Deadline, Model, Settings
 from lenet.errors import DeviceError, ModelError, one_line
+from lenet.model import card
+from lenet.runtime.base import Deadline, Model, Settings
 from lenet.workers import cores
 
 # Official builds of ONNX Runtime report usage to Microsoft unless this is set before they load.

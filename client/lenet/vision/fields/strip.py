@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from lenet.arrays import Floats, Pixels
 from lenet.errors import InputError
-from lenet.fields import ink
-from lenet.fields.line import Line, find_line
-from lenet.fields.rulings import without_rulings
-from lenet.handwriting import fit, paper, sheet
-from lenet.handwriting.box import Box
-from lenet.handwriting.morphology import shrunk
 from lenet.preprocessing import SIDE
+from lenet.vision.box import Box
+from lenet.vision.fields import ink
+from lenet.vision.fields.line import Line, find_line
+from lenet.vision.fields.rulings import without_rulings
+from lenet.vision.handwriting import fit, paper, sheet
+from lenet.vision.handwriting.morphology import shrunk
 
 MAX_WIDTH = 4096  # columns of the strip: about 200 digits
 MARGIN = 14  # bare columns at each end, so that the middle of a window reaches the first and the last character

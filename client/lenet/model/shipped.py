@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-_PACKAGE = Path(__file__).resolve().parent  # inside Triton it is reached by a link
+_PACKAGE = Path(__file__).resolve().parents[1]  # inside Triton it is reached by a link
 # A wheel carries the repository inside this package. In a checkout it stands where Docker mounts it from.
 _IN_WHEEL = _PACKAGE / "model_repository"
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lenet.arrays import Floats, Pixels
-from lenet.handwriting.box import Box
-from lenet.handwriting.morphology import above, grown
+from lenet.vision.box import Box
+from lenet.vision.handwriting.morphology import above, grown
 
 _EDGE = 0.24  # a mark ends where the ink falls to this share of its full darkness
 _MOST_MARKS = 64  # only the heaviest are weighed, so that a page of specks costs no more than a clean one

@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, ImageSequence, UnidentifiedImageError
 
-from lenet import png
 from lenet.arrays import Pixels
 from lenet.errors import InputError, one_line
+from lenet.files import png
 
 MAX_PIXELS = 250_000_000  # a 200-megapixel phone takes 199,756,800
 MAX_SIDE = 65_535  # as in JPEG

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 
 from lenet.arrays import Floats, Pixels
-from lenet.handwriting.box import Box
-from lenet.handwriting.morphology import above, closed
-from lenet.handwriting.paper import MIN_CONTRAST, continued, quantile
-from lenet.handwriting.polarity import ink_is_dark
+from lenet.vision.box import Box
+from lenet.vision.handwriting.morphology import above, closed
+from lenet.vision.handwriting.paper import MIN_CONTRAST, continued, quantile
+from lenet.vision.handwriting.polarity import ink_is_dark
 
 _WIDEST_STROKE = 48  # pixels at the search size
 _CLEAR = 3.6  # times the paper's own spread, by which writing stands out from it

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from lenet import shipped
 from lenet.errors import InputError
+from lenet.model import shipped
 
 _DEFAULT_PORTS = {"grpc": 8001, "grpcs": 443, "http": 8000, "https": 443}
 NAME = r"\w[\w.-]*"

@@ -10,11 +10,11 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 from lenet.arrays import Outputs, Pixels
-from lenet.backends.address import Address
-from lenet.backends.base import Deadline, Model, Settings
-from lenet.backends.transports import NotServedError, open_transport
-from lenet.card import ModelCard, key_for
 from lenet.errors import DeadlineError, DeviceError, LenetError, ModelError, UnavailableError
+from lenet.model.card import ModelCard, key_for
+from lenet.runtime.address import Address
+from lenet.runtime.base import Deadline, Model, Settings
+from lenet.runtime.transports import NotServedError, open_transport
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")

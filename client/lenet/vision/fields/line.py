@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lenet.arrays import Floats
-from lenet.handwriting.box import Box
-from lenet.handwriting.morphology import patches
+from lenet.vision.box import Box
+from lenet.vision.handwriting.morphology import patches
 
 _LOWEST = 6  # pixels; anything lower is a speck or a dash
 _MOST_MARKS = 1000  # only the heaviest are weighed

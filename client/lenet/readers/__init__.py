@@ -1,0 +1,1 @@
+"""From images to answers, for each kind of model."""

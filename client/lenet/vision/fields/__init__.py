@@ -1,0 +1,1 @@
+"""From a picture of a field to a strip of ink."""
