@@ -18,6 +18,8 @@ REQUIREMENTS = (
     "opencv-python-headless==5.1.0.95",
     "pillow==13.0.0",
     "pillow-heif==1.9.0",
+    "regex==2026.12.32",
+    "tenacity==9.2.1",
 )
 PIP = ("-m", "pip", "install", "--no-deps", "--only-binary=:all:")
 
