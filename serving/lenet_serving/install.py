@@ -16,8 +16,8 @@ REQUIREMENTS = (
     "numpy==1.26.4",
     "onnxruntime==1.32.0",
     "opencv-python-headless==5.1.0.95",
+    "pi-heif==1.4.0",
     "pillow==13.0.0",
-    "pillow-heif==1.9.0",
     "regex==2026.12.32",
     "tenacity==9.2.1",
 )

@@ -1,17 +1,22 @@
 import io
 import struct
+import subprocess
+import sys
 import zlib
+from contextlib import suppress
+from itertools import count
 
 import numpy as np
 import pillow_heif
 import pytest
-from hypothesis import given
+import torch
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import ExifTags, Image, ImageDraw
 
 from lenet import InputError, Status
-from lenet.files.images import decode
-from lenet.files.png import plain_png
+from lenet.files import plain
+from lenet.files.images import decode, decode_with_zoom, pixels_in
 
 pillow_heif.register_heif_opener()
 
@@ -110,13 +115,25 @@ def test_a_file_object_is_read_and_left_open(client):
 
 
 @pytest.mark.parametrize(
-    "bad", [np.zeros(784), np.zeros((9, 28, 28)), np.zeros((0, 5)), INK * np.nan, np.array([["a"]]), None]
+    "bad",
+    [
+        np.zeros(785),
+        {},
+        [[1], [1, 2]],
+        ["a.png"],
+        np.zeros((9, 28, 28)),
+        np.zeros((0, 5)),
+        INK * np.nan,
+        np.array([["a"]]),
+        None,
+    ],
 )
 def test_what_is_no_image_is_refused(bad):
     with pytest.raises(InputError):
         decode(bad)
 
 
+@pytest.mark.parametrize("grey", [False, True])
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP"])
 @pytest.mark.parametrize(
     ("orientation", "stored"),
@@ -130,10 +147,11 @@ def test_what_is_no_image_is_refused(bad):
         8: "ROTATE_270",
     }.items(),
 )
-def test_exif_orientation_is_applied_once(kind, orientation, stored):
+def test_exif_orientation_is_applied_once(kind, orientation, stored, grey):
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = orientation
-    upright = np.atleast_3d(decode(saved(PAPER.transpose(Image.Transpose[stored]), kind, exif=exif)))[:, :, 0]
+    file = saved(PAPER.transpose(Image.Transpose[stored]), kind, exif=exif)
+    upright = np.atleast_3d(decode(file, grey=grey))[:, :, 0]
     assert np.abs(upright - np.asarray(PAPER, float)).mean() < 3
 
 
@@ -153,9 +171,10 @@ def test_a_tiffs_thumbnail_is_no_page():
 
 @pytest.mark.parametrize("name", ["PNG", "JPEG", "TIFF", "WEBP", "BMP", "GIF", "HEIF", "fax"])
 @pytest.mark.parametrize("kept", [0, 0.05, 0.5, 0.9])
-def test_a_cut_off_file_is_an_error(name, kept):
+@pytest.mark.parametrize("grey", [False, True])
+def test_a_cut_off_file_is_an_error(name, kept, grey):
     with pytest.raises(InputError, match=r"cut off|not a picture|empty"):
-        decode(FILES[name][: int(kept * len(FILES[name]))])
+        decode(FILES[name][: int(kept * len(FILES[name]))], grey=grey)
 
 
 @given(st.sampled_from(sorted(FILES)), st.floats(0, 0.999), st.integers(1, 255))
@@ -190,14 +209,129 @@ def test_a_200_megapixel_photo_is_read(client):
 @pytest.mark.parametrize("channels", [1, 3, 4])
 def test_the_quick_way_through_a_png_gives_what_pillow_does(channels):
     picture = Image.fromarray(np.random.default_rng(0).integers(0, 256, (20, 30, channels), np.uint8).squeeze())
-    assert np.array_equal(plain_png(saved(picture, "PNG")), np.asarray(picture))
+    assert np.array_equal(plain.png(saved(picture, "PNG")), np.asarray(picture))
     assert np.array_equal(decode(saved(picture, "PNG")), decode(picture))
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_no_flipped_bit_in_a_png_gives_another_picture(large):
+    pixels = np.random.default_rng(0).integers(0, 256, (300, 300) if large else (9, 9), np.uint8)
+    whole = saved(Image.fromarray(pixels), "PNG")
+    for place in range(0, len(whole), 997 if large else 1):
+        file = bytearray(whole)
+        file[place] ^= 4
+        with suppress(InputError):
+            assert np.array_equal(decode(file), pixels)
+
+
+TINTED = Image.fromarray(np.dstack([~INK, ~INK // 2 + 60, FULL - 40]))
+XMP = b'<x:xmpmeta><rdf:Description tiff:Orientation="6"/></x:xmpmeta>'
+
+
+@pytest.mark.parametrize(
+    "image",
+    [
+        *FILES.values(),
+        saved(TINTED, "PNG"),
+        saved(TINTED.quantize(8), "PNG"),
+        saved(TINTED.quantize(8), "PNG", transparency=0),
+        saved(PAPER.convert("1"), "PNG"),
+        saved(TINTED, "JPEG", progressive=True),
+        saved(TINTED, "JPEG", xmp=XMP),
+        saved(TINTED, "JPEG") + b"trailer",
+        saved(TINTED.resize((1500, 1500)), "JPEG"),
+    ],
+    ids=count(),
+)
+def test_straight_to_grey_gives_the_grey_of_the_picture(image):
+    grey, expected = decode(image, grey=True), Image.fromarray(decode(Image.open(io.BytesIO(image)))).convert("L")
+    assert (grey.dtype, grey.shape) == (np.uint8, expected.size[::-1])
+    assert np.abs(grey - np.asarray(expected, float)).mean() < 1
+
+
+def test_a_small_jpeg_that_claims_a_vast_picture_is_refused():
+    file = bytearray(FILES["JPEG"])
+    struct.pack_into(">HH", file, file.index(b"\xff\xc0") + 5, 30_000, 30_000)
+    with pytest.raises(InputError, match="over 250,000,000 pixels"):
+        decode(file, grey=True)
+
+
+@settings(max_examples=400)
+@given(
+    st.sampled_from(sorted(FILES)),
+    st.lists(st.tuples(st.integers(0, 400), st.binary(min_size=1, max_size=4)), min_size=1, max_size=3),
+)
+def test_a_damaged_header_gives_a_picture_or_an_input_error(name, changes):
+    file = bytearray(FILES[name])
+    for place, content in changes:
+        file[place : place + len(content)] = content
+    if pixels_in(bytes(file)) < 4_000_000:
+        with suppress(InputError):
+            grey = decode(file, grey=True)
+            assert (grey.dtype, grey.ndim, grey.size > 0) == (np.uint8, 2, True)
+
+
+def test_tensors_flat_rows_and_hugging_face_cells(sample, tmp_path):
+    digit = sample[0][0]
+    (tmp_path / "a.png").write_bytes(file := saved(Image.fromarray(digit), "PNG"))
+    for image in [
+        torch.tensor(digit),
+        torch.tensor(digit / 255, requires_grad=True)[None],
+        torch.tensor(digit, dtype=torch.bfloat16)[None, None],
+        torch.tensor(digit).ravel(),
+        digit.ravel(),
+        digit.reshape(1, 784) / 255,
+        digit.ravel().astype(object),
+        digit.ravel().tolist(),
+        digit.tolist(),
+        {"bytes": file, "path": "gone.png"},
+        {"bytes": None, "path": str(tmp_path / "a.png")},
+    ]:
+        assert np.array_equal(decode(image), digit)
+
+
+def test_pillow_is_left_as_it_was_and_torch_is_not_imported():
+    program = """
+import sys
+from PIL import Image
+limit = Image.MAX_IMAGE_PIXELS
+from lenet.files.images import decode
+assert decode(sys.stdin.buffer.read()).shape == (150, 120, 3)
+assert Image.MAX_IMAGE_PIXELS == limit and "HEIF" not in Image.OPEN
+assert not {"torch", "pillow_heif"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", program], input=FILES["HEIF"], check=True)
+
+
+@pytest.mark.parametrize(("kind", "options"), [("PNG", {}), ("TIFF", {}), ("TIFF", {"compression": "group4"})])
+def test_a_scan_over_pillows_limit_is_read(monkeypatch, kind, options):
+    file = saved(PAPER.convert("1").resize((3600, 4500)), kind, **options)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 7_000_000)
+    pixels, zoom = decode_with_zoom(file)
+    assert zoom == 2
+    assert np.array_equal(pixels[::15, ::15] > 127, np.asarray(PAPER.convert("1")))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS")
+def test_running_out_of_memory_is_not_called_corrupt():
+    program = """
+import resource, sys
+from lenet.files.images import decode
+file, pages = sys.stdin.buffer.read(), int(open("/proc/self/statm").read().split()[0])
+resource.setrlimit(resource.RLIMIT_AS, (pages * resource.getpagesize() + (30 << 20),) * 2)
+decode(file)
+"""
+    file = saved(Image.new("1", (9000, 9000)), "PNG")
+    done = subprocess.run([sys.executable, "-c", program], input=file, capture_output=True, check=False)
+    assert b"InputError: there is not enough memory" in done.stderr.splitlines()[-1]
 
 
 def test_every_valid_png_decodes(shared):
     files = sorted((shared / "formats" / "pngsuite").glob("*.png"))
     assert len(files) > 150
-    assert all(decode(file).dtype == np.uint8 for file in files)
+    for file in files:
+        with Image.open(file) as picture:
+            assert np.array_equal(decode(file), decode(picture)), file
     # One picture, in 8 and in 16 bits with alpha, and interlaced or not.
     assert np.array_equal(decode(files[0].with_name("basi6a16.png")), decode(files[0].with_name("basn6a16.png")))
 

@@ -1,7 +1,6 @@
 """MNIST (LeCun, Cortes and Burges; CC BY-SA 3.0), downloaded once to the user's cache."""
 
 import gzip
-import hashlib
 import http.client
 import os
 import urllib.request
@@ -9,8 +8,10 @@ import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import pooch
+
 from lenet.errors import DatasetError, one_line
-from lenet.files.writing import cache_folder, replacing
+from lenet.files.writing import cache_folder
 
 MIRRORS = (
     "https://storage.googleapis.com/cvdf-datasets/mnist",
@@ -30,25 +31,18 @@ def fetch_mnist(mirrors: Sequence[str] = (), checksums: Mapping[str, str] = TRAI
     mirrors = mirrors or os.environ.get("LENET_MNIST_MIRRORS", "").split() or MIRRORS
     folder = cache_folder() / "mnist"
     for name, checksum in checksums.items():
-        path = folder / name
-        if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != checksum:
-            data = _download(name, checksum, mirrors)
-            with replacing(path) as draft:
-                draft.write_bytes(data)
+        failures = []
+        for mirror in mirrors:
+            try:
+                pooch.retrieve(f"{mirror.rstrip('/')}/{name}.gz", checksum, name, folder, downloader=_unzipping)
+                break
+            except (OSError, EOFError, ValueError, zlib.error, http.client.HTTPException) as error:
+                failures.append(f"{mirror}: {'wrong checksum' if 'known hash' in str(error) else one_line(error)}")
+        else:
+            raise DatasetError(f"cannot download {name} ({'; '.join(failures)}); give MNIST's folder with --data")
     return folder
 
 
-def _download(name: str, checksum: str, mirrors: Sequence[str]) -> bytes:
-    failures = []
-    for mirror in mirrors:
-        try:
-            url = f"{mirror.rstrip('/')}/{name}.gz"
-            with urllib.request.urlopen(url, timeout=_TIMEOUT) as reply, gzip.open(reply) as stream:
-                data = stream.read(_MOST_BYTES)
-        except (OSError, EOFError, ValueError, zlib.error, http.client.HTTPException) as error:
-            failures.append(f"{mirror}: {one_line(error)}")
-            continue
-        if hashlib.sha256(data).hexdigest() == checksum:
-            return data
-        failures.append(f"{mirror}: wrong checksum")
-    raise DatasetError(f"cannot download {name} ({'; '.join(failures)}); give a folder that holds MNIST with --data")
+def _unzipping(url: str, target: str, _: object) -> None:
+    with urllib.request.urlopen(url, timeout=_TIMEOUT) as reply, gzip.open(reply) as stream:
+        Path(target).write_bytes(stream.read(_MOST_BYTES))

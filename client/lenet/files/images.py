@@ -3,19 +3,20 @@
 import io
 import math
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import struct
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO, Any, Protocol
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps, ImageSequence, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageOps, ImageSequence, UnidentifiedImageError
 
 from lenet.arrays import Pixels
 from lenet.errors import InputError, one_line
-from lenet.files import png
+from lenet.files import plain
 
 MAX_PIXELS = 250_000_000  # a 200-megapixel phone takes 199,756,800
 MAX_SIDE = 65_535  # as in JPEG
@@ -25,10 +26,8 @@ _SMALL_FILE = 1 << 16  # bytes
 # Pillow knows more, but some of its readers start other programs.
 FORMATS = ("PNG", "JPEG", "TIFF", "WEBP", "BMP", "GIF", "PPM", "JPEG2000", "AVIF")
 _THUMBNAIL_TAG, _THUMBNAIL_BIT = 254, 1  # TIFF's NewSubfileType
-
-# Pillow's own limit would refuse a 200-megapixel photo, and it can only be set for the whole process.
-if Image.MAX_IMAGE_PIXELS is not None:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+_HEIF_BRANDS = (b"hei", b"hev", b"mif1", b"msf1")
+SMALLEST_FLAT_SIDE = 8  # a shorter row of numbers is more likely something else than a picture
 
 
 @dataclass(frozen=True)
@@ -37,34 +36,73 @@ class Named:
 
     content: str | bytes
     name: str
+    transposed: bool = False  # stored with rows for columns, as in EMNIST
 
 
-ImageLike = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | Image.Image | NDArray[Any] | Named
+class Tensor(Protocol):
+    """What NumPy can take as an array: its own, PyTorch's, a row of pandas."""
+
+    def __array__(self) -> NDArray[Any]: ...
 
 
-def decode(image: ImageLike) -> Pixels:
-    """uint8 [H, W] or [H, W, 3], upright and opaque. The format is taken from the content, not the name."""
-    return decode_with_zoom(image)[0]
+_File = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
+# A mapping is a Hugging Face image cell, with `bytes` or `path`.
+ImageLike = _File | Named | Mapping[str, Any] | Image.Image | NDArray[Any] | Tensor | list[Any]
 
 
-def decode_with_zoom(image: ImageLike) -> tuple[Pixels, float]:
+def decode(image: ImageLike, *, grey: bool = False) -> Pixels:
+    """uint8 [H, W], or unless `grey` also [H, W, 3], upright and opaque. The content tells the format, not the name."""
+    return decode_with_zoom(image, grey=grey)[0]
+
+
+def decode_with_zoom(image: ImageLike, *, grey: bool = False) -> tuple[Pixels, float]:
     """Also how many times larger the original is: 1, unless it was shrunk as it was read."""
-    if isinstance(image, np.ndarray):
-        return _from_array(image), 1.0
-    name = os.fspath(image) if isinstance(image, str | os.PathLike) else "the image"
     if isinstance(image, Named):
-        name, image = image.name, image.content
+        pixels, zoom = _decoded(image.content, image.name, grey)
+        return np.ascontiguousarray(pixels.swapaxes(0, 1)) if image.transposed else pixels, zoom
+    if isinstance(image, Mapping):
+        if not (content := image.get("bytes") or image.get("path")):
+            raise InputError("an image cell holds `bytes` or `path`; of a dataset's row, give only the image")
+        image = content
+    return _decoded(image, os.fspath(image) if isinstance(image, str | os.PathLike) else "the image", grey)
+
+
+def _decoded(image: Any, name: str, grey: bool) -> tuple[Pixels, float]:
     with _translated(name):
-        if isinstance(image, Image.Image):
-            return _from_pillow(image, name, max(image.size))
         if isinstance(image, str | os.PathLike):
             with open(image, "rb") as file:  # noqa: PTH123 - making a Path takes longer than opening
-                return _from_file(file if file.seekable() else io.BytesIO(file.read()), name)
+                return _from_file(file if file.seekable() else io.BytesIO(file.read()), name, grey)
         if isinstance(image, bytes | bytearray | memoryview):
-            return _from_file(io.BytesIO(image), name)
+            return _from_file(io.BytesIO(image), name, grey)
+        if isinstance(image, Image.Image):
+            return _from_pillow(image, name, max(image.size), grey)
+        if isinstance(image, list) or hasattr(image, "__array__"):
+            return _from_array(_unflattened(as_array(image)), grey), 1.0
         if hasattr(image, "read") and not isinstance(image, io.TextIOBase):
-            return _from_file(io.BytesIO(image.read()), name)
+            return _from_file(io.BytesIO(image.read()), name, grey)
     raise InputError(f"an image is a path, bytes, a binary file, a PIL image or an array, not {type(image).__name__}")
+
+
+def as_array(values: Any) -> NDArray[Any]:
+    """Also of a PyTorch tensor that is on a GPU, has gradients or is of a type that NumPy lacks."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        values = values.float() if values.is_floating_point() else values
+    try:
+        array = np.asarray(values)
+        # A row of pandas that once held a text beside its pixels is still of objects.
+        return array.astype(np.float32) if array.dtype == object else array
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"an image array is numbers in rows of one length, and this is not: {one_line(error)}"
+        ) from error
+
+
+def _unflattened(array: NDArray[Any]) -> NDArray[Any]:
+    """[784] or [1, 784] as [28, 28], and likewise any other square."""
+    side = math.isqrt(array.size)
+    is_flat = array.shape in ((side**2,), (1, side**2)) and side >= SMALLEST_FLAT_SIDE
+    return array.reshape(side, side) if is_flat else array
 
 
 @contextmanager
@@ -74,11 +112,13 @@ def _translated(name: str) -> Iterator[None]:
     except InputError:
         raise
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
-        raise _too_large(name) from error
+        raise InputError(f"{name} has more pixels than Pillow takes in this format; scale it down") from error
     except UnidentifiedImageError as error:
         kinds = "PNG, JPEG, HEIC, TIFF, WebP, BMP or GIF"
         raise InputError(f"{name} is not a picture that can be read, or is cut off; save it as {kinds}") from error
     except Exception as error:  # decoders raise nearly every built-in error on damaged files
+        if _is_out_of_memory(error):
+            raise InputError(f"there is not enough memory to read {name}; free some, or scale it down") from error
         if isinstance(error, IsADirectoryError):
             raise InputError(f"{name} is a folder; to read all that is in it, use `lenet score`") from error
         if isinstance(error, OSError) and error.filename:
@@ -86,15 +126,34 @@ def _translated(name: str) -> Iterator[None]:
         raise InputError(f"{name} is corrupt or cut off ({one_line(error)}); save or copy it again") from error
 
 
-def _opened(file: IO[bytes]) -> Image.Image:
-    """With only its header read."""
-    try:
-        return Image.open(file, formats=FORMATS)
-    except UnidentifiedImageError:
-        import pillow_heif  # slow to import, and most pictures do without
+def _is_out_of_memory(error: Exception) -> bool:
+    """Pillow's decoders, OpenCV and libheif each say it in words, with an error of another kind."""
+    words = ("out of memory", "insufficient memory", "memory allocation error", "cannot allocate memory")
+    return isinstance(error, MemoryError) or any(phrase in str(error).lower() for phrase in words)
 
-        pillow_heif.register_heif_opener()
-        return Image.open(file, formats=["HEIF"])
+
+def _opened(file: IO[bytes]) -> ImageFile.ImageFile:
+    """With only its header read. `Image.open` would hold it to Pillow's limit, which a 200-megapixel photo is over,
+    and which can only be raised for the whole process.
+    """
+    file.seek(0)
+    start = file.read(16)
+    Image.preinit()
+    for name in FORMATS:
+        if name not in Image.OPEN:
+            Image.init()
+        opener, accepts = Image.OPEN.get(name, (None, None))
+        if opener and accepts and accepts(start) is True:  # a text says that this build lacks the codec
+            file.seek(0)
+            with suppress(SyntaxError, IndexError, TypeError, struct.error):  # an opener's ways to say "not mine"
+                return opener(file, "")
+    if start[4:8] != b"ftyp" or not start[8:].startswith(_HEIF_BRANDS):
+        raise UnidentifiedImageError
+    from pi_heif.as_plugin import HeifImageFile  # slow to import, and most pictures do without
+
+    file.seek(0)
+    heif: ImageFile.ImageFile = HeifImageFile(file, "")
+    return heif
 
 
 def pixels_in(content: bytes) -> int:
@@ -108,27 +167,26 @@ def pixels_in(content: bytes) -> int:
     return math.prod(size)
 
 
-def _from_file(file: IO[bytes], name: str) -> tuple[Pixels, float]:
+def _from_file(file: IO[bytes], name: str, grey: bool) -> tuple[Pixels, float]:
     start = file.read(_SMALL_FILE)
-    if len(start) < _SMALL_FILE and (pixels := png.plain_png(start)) is not None:
-        return _from_array(pixels, scaled=True), 1.0
+    if len(start) < _SMALL_FILE:
+        if grey and (pixels := plain.grey_jpeg(start)) is not None:
+            return pixels, 1.0
+        if (pixels := plain.png(start)) is not None:
+            return pixels if pixels.ndim == 2 else _opaque(pixels, grey), 1.0
     picture = _opened(file)
-    side = max(picture.size)
-    if (factor := _shrink_factor(picture.size, name)) > 1:
-        picture.draft(None, (picture.width // factor, picture.height // factor))  # a JPEG decodes at a fraction
+    side, factor = max(picture.size), _shrink_factor(picture.size, name)
     if picture.format == "PNG":
-        file.seek(0)
-        png.checked_chunks(file.read())
-    return _from_pillow(picture, name, side)
-
-
-def _too_large(name: str) -> InputError:
-    return InputError(f"{name} has over {MAX_PIXELS:,} pixels, or {MAX_SIDE:,} a side; crop it or scale it down")
+        picture.verify()  # its checksums, which decoding skips: a flipped bit would give a wrong picture
+        picture = _opened(file)
+    elif picture.format in ("JPEG", "MPO"):  # it decodes at a fraction, or without its colours
+        picture.draft("L" if grey else None, (max(picture.width // factor, 1), max(picture.height // factor, 1)))
+    return _from_pillow(picture, name, side, grey)
 
 
 def _shrink_factor(size: tuple[int, ...], name: str) -> int:
     if math.prod(size) > MAX_PIXELS or max(size) > MAX_SIDE:
-        raise _too_large(name)
+        raise InputError(f"{name} has over {MAX_PIXELS:,} pixels, or {MAX_SIDE:,} a side; crop it or scale it down")
     return math.ceil(math.sqrt(math.prod(size) / _KEPT_PIXELS))
 
 
@@ -148,24 +206,31 @@ def _is_thumbnail(page: Image.Image) -> bool:
     return bool(page.getexif().get(_THUMBNAIL_TAG, 0) & _THUMBNAIL_BIT)
 
 
-def _from_pillow(picture: Image.Image, name: str, original_side: int) -> tuple[Pixels, float]:
+def _reserve(tiff: ImageFile.ImageFile) -> None:
+    """Give a large TIFF its memory. It applies Pillow's limit where it has to take that itself."""
+    tags = tiff.getexif()
+    tiff.im = Image.new(tiff.mode, (tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength])).im
+
+
+def _from_pillow(picture: Image.Image, name: str, original_side: int, grey: bool) -> tuple[Pixels, float]:
     if _has_more_pages(picture):
         raise InputError(f"{name} has several pages or frames; give each as an image of its own")
     factor = _shrink_factor(picture.size, name)
+    if isinstance(picture, ImageFile.ImageFile) and picture.format == "TIFF" and picture.tile and factor > 1:
+        _reserve(picture)
     picture.load()
     if picture.getexif().get(ExifTags.Base.Orientation, 1) != 1:
         picture = ImageOps.exif_transpose(picture)
     if picture.mode.startswith(("I", "F")):  # 16 bits or more, which `convert` would clip
         picture = Image.fromarray(_to_8_bits(np.asarray(picture)))
-    grey = picture.mode in ("1", "L", "LA", "La")
-    mode = ("L" if grey else "RGB") + ("A" if picture.has_transparency_data else "")
+    mode = ("L" if picture.mode in ("1", "L", "LA", "La") else "RGB") + ("A" if picture.has_transparency_data else "")
     if picture.mode != mode:
         picture = picture.convert(mode)
     picture = picture.reduce(factor) if factor > 1 else picture
-    return _from_array(np.asarray(picture), scaled=True), original_side / max(picture.size)
+    return _opaque(np.asarray(picture), grey), original_side / max(picture.size)
 
 
-def _from_array(array: NDArray[Any], *, scaled: bool = False) -> Pixels:
+def _from_array(array: NDArray[Any], grey: bool) -> Pixels:
     shape = array.shape
     while array.ndim > 2 and len(array) == 1:
         array = array[0]
@@ -176,13 +241,21 @@ def _from_array(array: NDArray[Any], *, scaled: bool = False) -> Pixels:
         or not array.size
         or not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] <= 4))
     ):
-        raise InputError(f"an image array is numbers [H, W] or [H, W, 1 to 4], not {array.dtype} {list(shape)}")
+        raise InputError(
+            f"an image array is numbers [H, W], [H, W, 1 to 4] or [H * H], not {array.dtype} {list(shape)}"
+        )
     _shrink_factor(array.shape[:2], "the array")
-    pixels = np.atleast_3d(array if scaled else _to_8_bits(array))
+    return _opaque(_to_8_bits(array), grey)
+
+
+def _opaque(pixels: Pixels, grey: bool) -> Pixels:
+    """[H, W] or [H, W, 1 to 4] without its alpha, and if `grey` without its colours."""
+    pixels = np.atleast_3d(pixels)
     if pixels.shape[2] in (2, 4):
         *colours, alpha = cv2.split(np.ascontiguousarray(pixels))  # many times quicker than NumPy's strided copies
         pixels = _flatten(np.atleast_3d(np.asarray(cv2.merge(colours), np.uint8)), np.asarray(alpha, np.uint8))
-    return np.ascontiguousarray(pixels[:, :, 0] if pixels.shape[2] == 1 else pixels)
+    pixels = np.ascontiguousarray(pixels[:, :, 0] if pixels.shape[2] == 1 else pixels)
+    return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8) if grey and pixels.ndim == 3 else pixels
 
 
 def _to_8_bits(array: NDArray[Any]) -> Pixels:
