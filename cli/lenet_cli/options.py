@@ -56,6 +56,19 @@ class Parser(argparse.ArgumentParser):
     def add_json(self) -> None:
         self.add_argument("--json", action="store_true", help="print one JSON object a line")
 
+    def add_overwrite(self) -> None:
+        self.add_argument("--overwrite", action="store_true", help="replace outputs that exist; never an input")
+
+    def add_wait(self) -> None:
+        self.add_argument(
+            "--wait",
+            action="append",
+            default=[],
+            metavar="URL",
+            help="return only once this server answers with the version, or fail after --timeout; may be repeated",
+        )
+        self.add_connection()
+
     def add_device(self) -> None:
         self.add_argument(
             "--device",
@@ -81,7 +94,7 @@ class Parser(argparse.ArgumentParser):
             type=number(float, 0.1),
             default=TIMEOUT,
             metavar="SECONDS",
-            help="how long to ride out its faults",
+            help="how long to wait for it, through any faults",
         )
         group.add_argument(
             "--ca-file",

@@ -13,14 +13,14 @@ def score(arguments: list[str]) -> int:
     parser = Parser(score)
     add = parser.add_argument
     add("source", metavar="SOURCE", help="a folder, quoted glob, zip, tar, IDX, npy, npz, CSV or Parquet file")
-    add("--out", type=Path, required=True, metavar="FILE", help="the results: .csv, .jsonl or .parquet")
+    add("--out", type=Path, required=True, metavar="FILE", help="the results: .csv, .xlsx, .jsonl or .parquet")
     add("--summary", type=Path, metavar="FILE.json", help="also write the figures")
     add("--report", type=Path, metavar="FILE.html", help="also write a page of charts and pictures")
     add("--fields", action="store_true", help="each image is a whole number, as for `read`")
     parser.add_length()
     parser.add_labels()
     add("--transposed", action=BooleanOptionalAction, help="by default only for files named emnist-*")
-    add("--overwrite", action="store_true", help="replace a finished result")
+    parser.add_overwrite()
     add("--restart", action="store_true", help="discard an unfinished job for this --out")
     add("--engine", choices=("local", "ray"), default="local", help="ray uses RAY_ADDRESS, or starts a Ray here")
     parser.add_model()
@@ -67,9 +67,13 @@ def _rows(figures: dict[str, Any]) -> list[tuple[str, str]]:
         ("statuses", ", ".join(f"{count:,} {status}" for status, count in figures["statuses"].items() if count)),
         ("labels", f"from {figures['labels_from']}" if figures["labels_from"] else "none"),
     ]
-    if "accuracy" in figures:
-        rows.append(("accuracy", f"{figures['accuracy']:.2%} of all guesses ({1 - figures['accuracy']:.2%} error)"))
-        rows.append(
-            ("ok", f"{figures['coverage']:.2%} of the images, and {figures['accepted_error']:.2%} of those wrong")
-        )
-    return rows
+    if "exact_accuracy" in figures:
+        right = f"{figures['accuracy']:.2%} of all guesses in their digits, {figures['exact_accuracy']:.2%} exactly"
+        wrong = f"{figures['accepted_error']:.2%} of those wrong in their digits"
+        wrong += f", {figures['exact_accepted_error']:.2%} counting marks"
+    elif "accuracy" in figures:
+        right = f"{figures['accuracy']:.2%} of all guesses ({1 - figures['accuracy']:.2%} error)"
+        wrong = f"{figures['accepted_error']:.2%} of those wrong"
+    else:
+        return rows
+    return [*rows, ("accuracy", right), ("ok", f"{figures['coverage']:.2%} of the images, and {wrong}")]

@@ -7,15 +7,17 @@ summary and the report made from it, so none of them ever exists half done.
 import json
 import logging
 import time
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+import pyarrow as pa
+
 from lenet.client import Client
 from lenet.datasets import Dataset
-from lenet.errors import InputError
-from lenet.files.writing import replacing
+from lenet.files.writing import StrPath, output_path
 from lenet.progress import Progress, silent
-from lenet.scoring import engines, report, results
+from lenet.scoring import engines, report, results, workbook
 from lenet.scoring.galleries import galleries
 from lenet.scoring.job import Job, open_job
 from lenet.scoring.summary import Judge, Summary, Tally
@@ -28,22 +30,25 @@ log = logging.getLogger(__name__)
 def score(
     client: Client,
     dataset: Dataset,
-    out: Path,
+    out: StrPath,
     *,
-    summary: Path | None = None,
-    html: Path | None = None,
+    summary: StrPath | None = None,
+    html: StrPath | None = None,
     engine: engines.Engine = engines.local,
     overwrite: bool = False,
     restart: bool = False,
     progress: Progress = silent,
 ) -> Summary:
-    """Write a row for each image to `out`, a `.csv`, `.jsonl` or `.parquet` file, and return the figures.
+    """Write a row for each image to `out`, a `.csv`, `.xlsx`, `.jsonl` or `.parquet` file, and return the figures.
 
-    An unfinished job for `out` is continued, unless `restart`. A finished `out` is replaced only with `overwrite`.
+    An unfinished job for `out` is continued, unless `restart`. No file is replaced without `overwrite`.
     For fields, pass `client.for_fields()`, and a dataset opened with `fields=True`.
     Workers are started afresh, so a script that calls this needs `if __name__ == "__main__":`.
     """
-    _check_targets(dataset, [(out, tuple(results.WRITERS)), (summary, (".json",)), (html, (".html", ".htm"))])
+    out = output_path(out, results.WRITERS)
+    summary = None if summary is None else output_path(summary, [".json"])
+    html = None if html is None else output_path(html, [".html", ".htm"])
+    workbook.check_room(out, dataset.count or 0)
     client = client.pinned()  # a server may switch its model, but a job never does
     setting = {
         "source": dataset.identity(),
@@ -52,47 +57,46 @@ def score(
         "least confidence": client.min_confidence,
         "length": client.length and str(client.length),
     }
-    with open_job(out, setting, overwrite=overwrite, restart=restart) as job:
+    outputs, inputs = [path for path in (out, summary, html) if path], [*dataset.files(), Path(client.model.target)]
+    with open_job(outputs, inputs, setting, overwrite=overwrite, restart=restart) as job:
         if job.rows:
             log.info("going on after %s rows", f"{job.rows:,}")
-        _fill(job, client, dataset, engine, progress)
+        _fill(job, out, client, dataset, engine, progress)
         judge = Judge(job, fields=client.reads_fields)
         tally = Tally.of(judge.batches(), fields=client.reads_fields)
         figures = tally.summary(client, dataset, job)
         if judge.ignores_marks and "accuracy" in figures:
-            figures["notes"].append("no label has a mark such as a dot or a dash, so only the digits were compared")
+            tally.add_exact_figures(figures)
         if html:
             shown = galleries(judge.batches(), dataset, client.card.preprocessing, progress)
             page = report.render(figures, tally, shown, dataset.source.name, fields=client.reads_fields)
-            with replacing(html) as draft:
+            with job.publishing(html) as draft:
                 draft.write_text(page, encoding="utf-8")
         if summary:
-            with replacing(summary) as draft:
+            with job.publishing(summary) as draft:
                 draft.write_text(json.dumps(figures, indent=1) + "\n", encoding="utf-8")
-        with job.publishing() as draft:
-            results.WRITERS[out.suffix.lower()](job.batches(), draft, dataset.ids_are_names)
+        with job.publishing(out) as draft:
+            batches = _with_progress(job, progress) if workbook.is_workbook(out) else job.batches()  # others are quick
+            results.WRITERS[out.suffix.lower()](batches, draft, dataset.ids_are_names)
     return figures
 
 
-def _check_targets(dataset: Dataset, targets: list[tuple[Path | None, tuple[str, ...]]]) -> None:
-    """Before the work, not after it."""
-    for path, suffixes in targets:
-        if path is None:
-            continue
-        if path.suffix.lower() not in suffixes or path.is_dir():
-            raise InputError(f"{path} must be a file whose name ends in {' or '.join(suffixes)}")
-        if path.exists() and any(map(path.samefile, dataset.files())):
-            raise InputError(f"{path} is what is being read; write to another file")
-        path.parent.mkdir(parents=True, exist_ok=True)
+def _with_progress(job: Job, progress: Progress) -> Iterator[pa.RecordBatch]:
+    done = 0
+    for batch in job.batches():
+        yield batch
+        progress("writing", done := done + len(batch), job.rows)
 
 
-def _fill(job: Job, client: Client, dataset: Dataset, engine: engines.Engine, progress: Progress) -> None:
+def _fill(job: Job, out: Path, client: Client, dataset: Dataset, engine: engines.Engine, progress: Progress) -> None:
     progress("scoring", job.rows, dataset.count)
+    workbook.check_room(out, job.rows, job.folder)
     since = time.monotonic()
     with closing(engine(client, dataset, job.rows)) as batches:
         for batch, device in batches:
             now = time.monotonic()
             job.add(batch, device, now - since)
+            workbook.check_room(out, job.rows, job.folder)
             since = now
             progress("scoring", job.rows, dataset.count)
     job.save()

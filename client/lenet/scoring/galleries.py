@@ -61,6 +61,12 @@ def galleries(
     )
     shown += [
         Gallery(
+            "Right but for a mark",
+            "The label lacks a mark that was read. The exact figures count these as wrong.",
+            lambda batch: batch["only_marks_differ"],
+            100,
+        ),
+        Gallery(
             "For review",
             "Too close to call, or not alone in the picture.",
             _with_status(Status.REVIEW),

@@ -1,38 +1,40 @@
 """An unfinished job: the folder `<out>.unfinished`, with `job.json` and the rows so far.
 
 Rows are in Arrow files named for their first row. Each appears whole, by a rename, so after any kill the folder
-holds the first N rows exactly once.
+holds the first N rows exactly once. An empty `<SHA-256>.published` stands for each output that the job has put in
+place, so that after a kill between them it can tell its own files from the user's.
 """
 
 import contextlib
+import hashlib
 import json
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from lenet.errors import InputError, LenetError
-from lenet.files.writing import locked, replacing
+from lenet.files.writing import check_outputs, followed, locked, replacing, writing
 
 FORMAT = 1
-_SETTING, _LOCK, _PUBLISHED = "job.json", ".lock", "published"
+_SETTING, _LOCK, _PUBLISHED = "job.json", ".lock", ".published"
 # A kill costs at most this much work.
 _SAVE_SECONDS, _SAVE_ROWS = 1.0, 32_768
 
 
 class Job:
-    def __init__(self, folder: Path, out: Path) -> None:
-        self._folder, self._out = folder, out
+    def __init__(self, folder: Path, *, overwrite: bool) -> None:
+        self.folder, self._overwrite = folder, overwrite
         self.rows, self.seconds = 0, 0.0
         self.devices: set[str] = set()
         self._saved_rows, self._saved_seconds, self._saved_at = 0, 0.0, time.monotonic()
         self._unsaved: list[pa.RecordBatch] = []
 
     def _parts(self) -> list[Path]:
-        return sorted(self._folder.glob("*.arrow"))
+        return sorted(self.folder.glob("*.arrow"))
 
     def load(self) -> None:
         """Take up the stored parts. One that is damaged or follows a gap is dropped, and its rows are made again."""
@@ -65,7 +67,7 @@ class Job:
         notes = json.dumps({"seconds": self.seconds - self._saved_seconds, "devices": sorted(self.devices)})
         table = pa.Table.from_batches(self._unsaved).combine_chunks().replace_schema_metadata({"lenet": notes})
         with (
-            replacing(self._folder / f"{self._saved_rows:012}.arrow") as draft,
+            replacing(self.folder / f"{self._saved_rows:012}.arrow") as draft,
             draft.open("wb") as file,
             pa.ipc.new_file(file, table.schema) as writer,
         ):
@@ -79,31 +81,59 @@ class Job:
                 yield from pa.ipc.open_file(file).read_all().replace_schema_metadata().to_batches()
 
     @contextlib.contextmanager
-    def publishing(self) -> Iterator[Path]:
-        """Yield a draft, which becomes the result if the block succeeds."""
-        with replacing(self._out, drafts=self._folder) as draft:
+    def publishing(self, output: Path) -> Iterator[Path]:
+        """Yield a draft, which becomes `output` if the block succeeds."""
+        overwrite = self._overwrite or _is_published(output, self.folder)
+        drafts = self.folder if output.parent == self.folder.parent else None
+        with writing(output, overwrite=overwrite, drafts=drafts) as draft:
             yield draft
-            # After a kill between the rename and the clearing up, this says that the result is the job's own.
-            (self._folder / _PUBLISHED).touch()
+            _marker(draft, self.folder).touch()
+
+
+def _marker(file: Path, folder: Path) -> Path:
+    with file.open("rb") as content:
+        return folder / f"{hashlib.file_digest(content, 'sha256').hexdigest()}{_PUBLISHED}"
+
+
+def _is_published(output: Path, folder: Path) -> bool:
+    """Whether the job wrote this file, and nobody has changed it since."""
+    return any(folder.glob(f"*{_PUBLISHED}")) and output.is_file() and _marker(output, folder).exists()
+
+
+def _check_outputs(outputs: Sequence[Path], inputs: Sequence[Path], folder: Path, *, overwrite: bool) -> None:
+    check_outputs(outputs, inputs, overwrite=True)
+    check_outputs((path for path in outputs if not _is_published(path, folder)), overwrite=overwrite)
+    for path in outputs:
+        if followed(path).is_relative_to(followed(folder)):
+            raise InputError(f"{path} is in the job's own folder, which is removed at the end; write to another")
 
 
 @contextlib.contextmanager
-def open_job(out: Path, setting: dict[str, Any], *, overwrite: bool, restart: bool) -> Iterator[Job]:
-    """The job for `out`, with its rows so far. Its folder is removed when the block succeeds."""
+def open_job(
+    outputs: Sequence[Path], inputs: Sequence[Path], setting: dict[str, Any], *, overwrite: bool, restart: bool
+) -> Iterator[Job]:
+    """The job for the first of `outputs`, with its rows so far. Its folder is removed when the block succeeds."""
+    out = outputs[0]
     folder = out.with_name(f"{out.name}.unfinished")
-    if out.exists() and not overwrite and not (folder / _PUBLISHED).exists():
-        raise InputError(f"{out} already holds a result; choose another --out, or add --overwrite")
+    _check_outputs(outputs, inputs, folder, overwrite=overwrite)
     if folder.exists() and not (folder / _SETTING).exists() and any(path.name[0] != "." for path in folder.iterdir()):
         raise InputError(f"{folder} is in the way, and is not a scoring job; move it, or choose another --out")
+    if out.exists():  # the rows must not be more open than the file that they are for
+        folder.mkdir(0o700, exist_ok=True)
+        with contextlib.suppress(PermissionError):  # FAT has no modes
+            folder.chmod(folder.stat().st_mode & ~0o077)
     with locked(folder / _LOCK, LenetError(f"another process is scoring into {out}")):
         for stale in [*folder.glob(".*.part"), *(folder.glob("*.arrow") if restart else ())]:
-            stale.unlink()
+            if stale.is_dir():
+                shutil.rmtree(stale)
+            else:
+                stale.unlink()
         if any(folder.glob("*.arrow")):
             _check_setting(folder, setting)
         else:
             with replacing(folder / _SETTING) as draft:
                 draft.write_text(json.dumps({"format": FORMAT, **setting}, indent=1) + "\n", encoding="utf-8")
-        job = Job(folder, out)
+        job = Job(folder, overwrite=overwrite)
         job.load()
         try:
             yield job
@@ -117,8 +147,8 @@ def open_job(out: Path, setting: dict[str, Any], *, overwrite: bool, restart: bo
 
 
 def _remove(folder: Path) -> None:
-    """The marker and the rows go before the setting, so that a folder that is half removed is still known as a job."""
-    for path in [folder / _PUBLISHED, *folder.glob("*.arrow")]:
+    """The markers and rows go before the setting, so that a folder that is half removed is still known as a job."""
+    for path in [*folder.glob(f"*{_PUBLISHED}"), *folder.glob("*.arrow")]:
         path.unlink(missing_ok=True)
     shutil.rmtree(folder, ignore_errors=True)
 

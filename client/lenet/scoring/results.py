@@ -1,4 +1,4 @@
-"""The rows of a result, and the three kinds of file that hold them."""
+"""The rows of a result, and the kinds of file that hold them."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -13,6 +13,7 @@ import pyarrow.csv
 from lenet.datasets import Chunk
 from lenet.fields.reading import Reading, Readings
 from lenet.prediction import STATUSES, Answers
+from lenet.scoring import workbook
 
 # A spreadsheet runs a cell that starts so as a formula. The apostrophe is here so that the escape can be undone.
 _FORMULA = r"^(\s*[=+\-@]|['\t\r])"
@@ -64,17 +65,24 @@ def _matching(column: pa.Array, pattern: str) -> bool:
     return bool(pc.any(pc.match_substring_regex(pc.unique(column), pattern)).as_py())
 
 
+def _flat(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """With `characters` as JSON, for files whose cells cannot hold a list."""
+    if (number := batch.schema.get_field_index("characters")) < 0:
+        return batch
+    return batch.set_column(number, "characters", pa.array(map(json.dumps, batch[number].to_pylist()), pa.string()))
+
+
+def _write_workbook(batches: Iterator[pa.RecordBatch], path: Path, ids_are_names: bool) -> None:
+    workbook.write(map(_flat, batches), path)
+
+
 def _write_csv(batches: Iterator[pa.RecordBatch], path: Path, ids_are_names: bool) -> None:
     with path.open("wb") as file:
-        for batch in batches:
+        for batch in map(_flat, batches):
             if not file.tell():
                 file.write(",".join(batch.schema.names).encode() + b"\n")
             quoted = False
             for number, name in enumerate(batch.schema.names):
-                if name == "characters":
-                    batch = batch.set_column(
-                        number, name, pa.array(map(json.dumps, batch[name].to_pylist()), pa.string())
-                    )
                 risky = f"{_FORMULA}|{_NUMBER}" if name == "id" and ids_are_names else _FORMULA
                 if name != "confidence" and _matching(column := batch.column(number), f"{risky}|{_NEEDS_QUOTES}"):
                     is_risky = pc.match_substring_regex(column, risky)
@@ -106,4 +114,5 @@ WRITERS: dict[str, Callable[[Iterator[pa.RecordBatch], Path, bool], None]] = {
     ".jsonl": _write_json_lines,
     ".ndjson": _write_json_lines,
     ".parquet": _write_parquet,
+    workbook.SUFFIX: _write_workbook,
 }

@@ -138,4 +138,4 @@ def test_nothing_is_overwritten_unless_asked_and_the_source_never(client, mixed,
     with pytest.raises(InputError, match="what is being read"):
         score(client, mixed, mixed.source / "labels.csv", overwrite=True)
     with pytest.raises(InputError, match=r"\.csv or \.jsonl"):
-        score(client, mixed, tmp_path / "o.xlsx")
+        score(client, mixed, tmp_path / "o.xls")

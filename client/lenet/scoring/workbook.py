@@ -1,0 +1,95 @@
+"""Results as an Excel workbook, in which every answer stays the text that was read and doubtful rows stand out."""
+
+import tempfile
+import traceback
+import zipfile
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from lenet.errors import InputError
+from lenet.prediction import Status
+
+SUFFIX = ".xlsx"
+MAX_ROWS = 1_048_575  # Excel's limit, less the header
+_YELLOW, _RED = {"bg_color": "#FFEB9C"}, {"bg_color": "#FFC7CE"}  # those of Excel's own styles "Neutral" and "Bad"
+_COLOURS = {Status.REVIEW: _YELLOW, Status.REJECTED: _RED, Status.ERROR: _RED}
+_WIDTHS, _USUAL_WIDTH = {"id": 32, "error": 24}, 14  # in characters
+_TEXT, _CONFIDENCE = "@", "0.000"  # in a cell formatted as text, a correction that is typed keeps its zeros too
+
+
+def is_workbook(path: Path) -> bool:
+    return path.suffix.lower() == SUFFIX
+
+
+def check_room(path: Path, rows: int, job: Path | None = None) -> None:
+    """`job` is the folder of the rows so far, for a source whose length shows only as it is read."""
+    if is_workbook(path) and rows > MAX_ROWS:
+        csv = path.with_suffix(".csv")
+        keep = f", after renaming {job} to {csv}{job.suffix} to keep the rows so far" if job else ""
+        raise InputError(f"an Excel sheet holds {MAX_ROWS:,} rows, and there are more images; write to {csv}{keep}")
+
+
+def write(batches: Iterable[pa.RecordBatch], path: Path) -> None:
+    """Rows go to a private folder beside `path` as they come, so memory does not grow with them."""
+    import xlsxwriter
+    from xlsxwriter.exceptions import FileCreateError
+
+    with tempfile.TemporaryDirectory(".part", ".", path.parent) as scratch:
+        book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
+        sheet = book.add_worksheet("results")
+        try:
+            with sheet.row_data_fh:  # XlsxWriter closes it only when it packs the workbook, which a failure skips
+                _fill(book, sheet, batches)
+                book.close()
+        except FileCreateError as error:
+            _close_archive(cause := error.args[0])
+            raise cause from None
+
+
+def _close_archive(cause: OSError) -> None:
+    """On a full disk XlsxWriter leaves its zip file open, which would print a traceback when Python collects it."""
+    for frame, _ in traceback.walk_tb(cause.__traceback__):
+        for value in frame.f_locals.values():
+            if isinstance(value, zipfile.ZipFile):
+                with suppress(OSError):
+                    value.close()
+
+
+def _fill(book: Any, sheet: Any, batches: Iterable[pa.RecordBatch]) -> None:
+    row = 0
+    names: list[str] = []
+    styles = {
+        (status.value, kind): book.add_format({"num_format": kind} | _COLOURS.get(status, {}))
+        for status in Status
+        for kind in (_TEXT, _CONFIDENCE)
+    }
+    for batch in batches:
+        if not names:
+            names, bold = batch.schema.names, book.add_format({"bold": True})
+            for column, name in enumerate(names):
+                sheet.set_column(column, column, _WIDTHS.get(name, _USUAL_WIDTH))
+                sheet.write_string(0, column, name, bold)
+        for values in batch.to_pylist():
+            row += 1
+            for column, value in enumerate(values.values()):
+                if isinstance(value, float):
+                    sheet.write_number(row, column, value, styles[values["status"], _CONFIDENCE])
+                else:
+                    _write_text(sheet, row, column, value, styles[values["status"], _TEXT])
+    sheet.freeze_panes(1, 0)
+    sheet.autofilter(0, 0, row, len(names) - 1)
+    sheet.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
+
+
+def _write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> None:
+    if not text:
+        sheet.write_blank(row, column, None, style)
+    elif text.startswith("<r>"):
+        # XlsxWriter takes <r>...</r> for XML of its own, and would copy it unescaped. In pieces it is text.
+        sheet.write_rich_string(row, column, *text[:2], text[2:], style)
+    else:
+        sheet.write_string(row, column, text, style)
