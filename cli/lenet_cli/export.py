@@ -4,6 +4,7 @@ from argparse import BooleanOptionalAction
 from pathlib import Path
 
 from lenet_cli.options import Parser
+from lenet_cli.serve import announce
 from lenet_cli.terminal import FAILED, print_table, printable, progress_bars, say
 
 
@@ -15,7 +16,7 @@ def export(arguments: list[str]) -> int:
     target.add_argument("--out", type=Path, metavar="FILE.onnx", help="write one ONNX file")
     target.add_argument("--repository", type=Path, metavar="DIR", help="add a version to a Triton repository")
     parser.add_argument("--name", help="in the repository. Default: lenet5, or for fields lenet5_field")
-    parser.add_argument("--switch", action=BooleanOptionalAction, default=True, help="make the new version live")
+    parser.add_argument("--switch", action=BooleanOptionalAction, default=True, help="set the new version to be live")
     parser.add_argument(
         "--vector-bits",
         type=int,
@@ -23,22 +24,29 @@ def export(arguments: list[str]) -> int:
         default=512,
         help="of the CPU to tune for: AVX-512, or AVX2; runs on any",
     )
+    parser.add_overwrite()
+    parser.add_wait()
     given = parser.parse(arguments)
     if given.out and given.out.suffix.lower() != ".onnx":
         parser.error("--out must end in .onnx")
+    if given.out and (given.name or not given.switch):
+        parser.error("--name and --no-switch are for --repository")
+    if given.wait and (given.out or not given.switch):
+        parser.error("--wait is for a version that goes live: give --repository, without --no-switch")
+    connection = parser.connection(given) if given.wait else {}
 
-    from lenet_export.export import export_file
-    from lenet_export.repository import export_repository
+    import lenet_export
+    from lenet_export.repository import usual_name
+    from lenet_serving.switch import addresses_of
     from lenet_training.runs import load_run
 
     run = load_run(given.run)
-    if written := given.out:
-        export_file(run, written, vector_bits=given.vector_bits)
-    else:
-        written = export_repository(
-            run, given.repository, given.name, switch=given.switch, vector_bits=given.vector_bits
-        )
-    print(printable(str(written)))
+    addresses_of(given.wait, given.name or usual_name(run.card))  # a wrong URL is refused before anything changes
+    options = {key: getattr(given, key) for key in ("repository", "name", "switch", "vector_bits", "overwrite")}
+    written = lenet_export.export(given.run or "digits", given.out, **options)
+    print(printable(str(written)), flush=True)
+    if given.repository and given.switch:
+        announce(written.parent, int(written.name), run.card.fingerprint, given.wait, connection)
     return 0
 
 
@@ -57,20 +65,20 @@ def verify(arguments: list[str]) -> int:
     parser.add_connection()
     given = parser.parse(arguments)
 
-    from lenet_export import parity
-    from lenet_export.graphs import graph_of
-    from lenet_training.runs import load_run
+    import lenet_export
+    from lenet_export.parity import TOLERANCE
 
-    run = load_run(given.run)
     with progress_bars() as progress:
-        results = parity.verify(run, graph_of(run), given.model, given.data, progress, **parser.connection(given))
+        verification = lenet_export.verify(
+            given.run or "digits", given.model, data=given.data, progress=progress, **parser.connection(given)
+        )
     rows = [("backend", "device", "images", "largest difference", "class changes", "result")]
-    for result in results:
+    for result in verification.comparisons:
         figures = (f"{result.images:,}", f"{result.difference:.1e}", str(result.class_changes))
         verdict = (
             f"FAILED: {result.fault}" if result.fault else f"not run: {result.not_run}" if result.not_run else "ok"
         )
         rows.append((result.backend, result.device, *(figures if result.images else ("", "", "")), verdict))
-    say(f"against model {run.card.fingerprint} in PyTorch float64, with a tolerance of {parity.TOLERANCE:g}")
+    say(f"against model {verification.fingerprint} in PyTorch float64, with a tolerance of {TOLERANCE:g}")
     print_table(rows, right=(2, 3, 4))
-    return FAILED if any(result.fault for result in results) else 0
+    return 0 if verification.passed else FAILED

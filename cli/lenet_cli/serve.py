@@ -3,6 +3,7 @@
 import contextlib
 import signal
 from pathlib import Path
+from typing import Any
 
 from lenet.model import shipped
 from lenet_cli.options import Parser, number
@@ -32,15 +33,30 @@ def serve(arguments: list[str]) -> int:
 
 
 def switch(arguments: list[str]) -> int:
-    """Make a version in a repository the live one. A server that runs on it follows within seconds."""
+    """Set which version of a model a repository serves. A server that runs on it follows within seconds."""
     parser = Parser(switch)
     parser.add_argument("version", type=number(int, 1), metavar="VERSION", help="an older one rolls back")
     parser.add_argument("--repository", type=Path, required=True, metavar="DIR")
     parser.add_argument("--name", default=shipped.MODEL_NAME, help="the model's name in the repository")
+    parser.add_wait()
     given = parser.parse(arguments)
 
     import lenet_serving.switch
 
+    connection = parser.connection(given)
+    lenet_serving.switch.addresses_of(given.wait, given.name)  # a wrong URL is refused before anything changes
     fingerprint = lenet_serving.switch.switch(given.repository, given.name, given.version)
-    say(f"version {given.version} of {given.name} is live: model {fingerprint}")
+    announce(given.repository / given.name, given.version, fingerprint, given.wait, connection)
     return 0
+
+
+def announce(model: Path, version: int, fingerprint: str, servers: list[str], connection: dict[str, Any]) -> None:
+    """Say what a switch has changed. Only a server's own answer shows that the version is live."""
+    from lenet_serving.switch import wait_for
+
+    say(f"{model} is now set to version {version}, model {fingerprint}")
+    if servers:
+        wait_for(servers, model.name, version, fingerprint, **connection)
+        say(f"version {version} of {model.name} is live on {', '.join(servers)}")
+    else:
+        say("no server was asked; one that runs on this repository follows within seconds, and --wait URL waits for it")

@@ -1,18 +1,15 @@
 """Lowering a run, and refusing the result unless it is portable and agrees with PyTorch."""
 
 from functools import partial
-from pathlib import Path
 
 import onnx
 
 from lenet.errors import ModelError
-from lenet.files.writing import replacing
 from lenet_export import runners
 from lenet_export.graphs import tuned_graph
 from lenet_export.inputs import batches_from
 from lenet_export.lowering import IR_VERSION, OPSET
 from lenet_export.parity import compare
-from lenet_export.passes import VECTOR_BITS
 from lenet_training.runs import Run
 
 
@@ -31,9 +28,3 @@ def checked_graph(run: Run, vector_bits: int) -> bytes:
     graph = tuned_graph(run, vector_bits)
     check(graph, run)
     return bytes(graph.SerializeToString())
-
-
-def export_file(run: Run, path: Path, *, vector_bits: int = VECTOR_BITS[0]) -> None:
-    graph = checked_graph(run, vector_bits)
-    with replacing(path) as draft:
-        draft.write_bytes(graph)

@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import onnx
@@ -10,6 +10,7 @@ import torch
 from onnxscript import opset18
 from torch import nn
 
+import lenet_training.ops  # noqa: F401 - registers the ops
 from lenet.model.card import INPUT
 from lenet.preprocessing import SIDE
 
@@ -36,6 +37,13 @@ def _rbf(features: Any, prototypes: Any) -> Any:
     return op.Add(crossed, op.ReduceSumSquare(features, [1], keepdims=1))
 
 
+# The `custom_translation_table` for `torch.onnx.export`, of any model that uses the ops.
+TRANSLATIONS: dict[Callable[..., Any], Callable[..., Any]] = {
+    torch.ops.lenet.sparse_conv2d.default: _sparse_conv2d,
+    torch.ops.lenet.rbf.default: _rbf,
+}
+
+
 def lower(module: nn.Module, input_shape: Sequence[int], outputs: Sequence[str]) -> onnx.ModelProto:
     """Export a module that takes uint8 [N, *input_shape] and returns one tensor for each name in `outputs`.
 
@@ -44,10 +52,6 @@ def lower(module: nn.Module, input_shape: Sequence[int], outputs: Sequence[str])
     *shape, width = input_shape
     axes = {0: "N"} | ({3: "W"} if width < 0 else {})
     example = torch.zeros(2, *shape, 3 * SIDE if width < 0 else width, dtype=torch.uint8)  # 1 would freeze an axis
-    translations: dict[Any, Any] = {
-        torch.ops.lenet.sparse_conv2d.default: _sparse_conv2d,
-        torch.ops.lenet.rbf.default: _rbf,
-    }
     # The exporter lists optional packages that it misses, and passes on notices meant for PyTorch's own developers.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
@@ -60,7 +64,7 @@ def lower(module: nn.Module, input_shape: Sequence[int], outputs: Sequence[str])
             output_names=list(outputs),
             dynamic_shapes=(axes,),
             opset_version=OPSET,
-            custom_translation_table=translations,
+            custom_translation_table=TRANSLATIONS,
             verbose=False,
         )
     assert program is not None

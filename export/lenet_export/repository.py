@@ -9,13 +9,13 @@ from pathlib import Path
 from string import Template
 
 from lenet.errors import InputError, ModelError
-from lenet.files.writing import locked, replacing
+from lenet.files.writing import followed, locked, replacing, take_permissions
 from lenet.model import shipped
 from lenet.model.card import DISTANCES, ModelCard, key_for
 from lenet.model.repository import CONFIG, GRAPH, LOCK, cards_in, read_config, versions_with_cards, with_live
 from lenet.preprocessing import FIELD, SIDE
 from lenet.runtime.address import NAME
-from lenet_export.export import checked_graph
+from lenet_export.checks import checked_graph
 from lenet_export.graphs import outputs_of
 from lenet_export.passes import VECTOR_BITS
 from lenet_training.layers import RBF
@@ -27,6 +27,10 @@ _LABELS = "labels.txt"
 _IMAGE_MODEL = b"from lenet_serving.image_model import TritonPythonModel  # noqa: F401\n"
 
 
+def usual_name(card: ModelCard) -> str:
+    return shipped.FIELD_MODEL_NAME if card.preprocessing == FIELD else shipped.MODEL_NAME
+
+
 def export_repository(
     run: Run, root: Path, name: str | None = None, *, switch: bool = True, vector_bits: int = VECTOR_BITS[0]
 ) -> Path:
@@ -35,8 +39,7 @@ def export_repository(
     With `switch` it becomes the live one. Triton refuses to start over one broken version, so a version is checked
     and complete before a rename puts it in place, and is named in the config only after that.
     """
-    if name is None:
-        name = shipped.FIELD_MODEL_NAME if run.card.preprocessing == FIELD else shipped.MODEL_NAME
+    name = usual_name(run.card) if name is None else name
     if not re.fullmatch(NAME, name, re.ASCII):
         raise InputError(f"{name!r} cannot name a model; use letters, digits, dots, dashes and underscores")
     graph, model = checked_graph(run, vector_bits), root / name
@@ -106,11 +109,14 @@ def _labels(card: ModelCard) -> bytes:
 
 def _put(folder: Path, contents: dict[str, bytes], root: Path) -> None:
     """Make the folder under a hidden name, which Triton passes over, and rename it when it is complete."""
-    hidden = root / f".{uuid.uuid4().hex[:12]}.part"
+    target = followed(folder)
+    hidden = (target.parent if folder.is_symlink() else root) / f".{uuid.uuid4().hex[:12]}.part"
     try:
+        hidden.mkdir()
+        take_permissions(hidden, target)  # of an empty folder that the user made for it
         for name, content in contents.items():
             with replacing(hidden / name) as draft:
                 draft.write_bytes(content)
-        hidden.replace(folder)
+        hidden.replace(target)
     finally:
         shutil.rmtree(hidden, ignore_errors=True)

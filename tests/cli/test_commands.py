@@ -101,6 +101,8 @@ def test_errors_are_one_line_that_names_the_cause(picture, dead_port, tmp_path):
     [
         ["predict"],
         ["export"],
+        ["export", "--out", "a.onnx", "--name", "mine"],
+        ["export", "--repository", "models", "--no-switch", "--wait", "grpc://127.0.0.1"],
         ["predict", "x", "--min-confidence", "95"],
         ["nothing"],
         [],

@@ -14,7 +14,7 @@ from lenet.model.card import Calibration
 from lenet.runtime.embedded import open_session
 from lenet_export import parity, runners
 from lenet_export.batch_norm import fold_batch_norm
-from lenet_export.export import check
+from lenet_export.checks import check
 from lenet_export.graphs import taps_of, tuned_graph
 from lenet_export.inputs import probes
 from lenet_export.repository import export_repository

@@ -11,8 +11,7 @@ from tritonclient.grpc import model_config_pb2
 from lenet import Client, InputError, ModelCard, ModelError
 from lenet.model import shipped
 from lenet.runtime.embedded import open_session
-from lenet_export import passes
-from lenet_export.export import export_file
+from lenet_export import export, passes
 from lenet_export.graphs import plain_graph
 from lenet_export.repository import export_repository
 
@@ -78,7 +77,7 @@ def test_a_wrong_lowering_writes_nothing(run, tmp_path, monkeypatch):
     monkeypatch.setattr(passes, "fold_constants", fold_wrongly)
     (tmp_path / "model.onnx").write_bytes(b"the old one")
     with pytest.raises(ModelError, match="first diverges at S4"):
-        export_file(run, tmp_path / "model.onnx")
+        export(run, tmp_path / "model.onnx", overwrite=True)
     with pytest.raises(ModelError, match="nothing was written"):
         export_repository(run, tmp_path / "repository")
     assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("model.onnx", b"the old one")]

@@ -9,7 +9,7 @@ import torch
 from lenet import Client
 from lenet.model import shipped
 from lenet_export import parity, runners
-from lenet_export.export import export_file
+from lenet_export.checks import checked_graph
 from lenet_export.inputs import batches_from
 from lenet_serving.server import Ports, serve
 from lenet_training.runs import Run
@@ -63,7 +63,7 @@ def test_nan_fails(run):
 def test_one_wrong_c3_connection_fails_at_c3(run, tmp_path):
     network = copy.deepcopy(run.network)
     network.C3.sum.table[0, 2:4] = torch.tensor([False, True])  # map 0 reads S2's map 3 in place of 2
-    export_file(Run(network, run.card, run.record), tmp_path / "miswired.onnx")
+    (tmp_path / "miswired.onnx").write_bytes(checked_graph(Run(network, run.card, run.record), 512))
     done = lenet("verify", "--model", tmp_path / "miswired.onnx")
     assert done.returncode == 1
     assert rows(done)[str(tmp_path / "miswired.onnx")].endswith("first diverges at C3")
