@@ -1,22 +1,21 @@
 """Training on half of a set of real images with a built-in recipe, and scoring the other half."""
 
 import argparse
+import operator
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.fields import CHEQUES, cheque_labels
+from benchmarks.fields import labels_of, same_digits, verdicts
 from benchmarks.halves import is_unseen
 from benchmarks.timing import print_table
 from lenet import Client
-from lenet.datasets import open_dataset
-from lenet.scoring import score
-from lenet_export.export import export_file
-from lenet_training.recipes import load_recipe
-from lenet_training.source import LABELS_FILE, Source
-from lenet_training.train import train
+
+_LABELS_FILE = "labels.csv"
 
 Labels = dict[Path, str]
 
@@ -29,6 +28,7 @@ def _by_folder(folder: Path, prefix: str = "") -> Labels:
 class Case:
     recipe: str
     labels: Callable[[Path], Labels]
+    fields: bool = False
 
 
 CASES = {
@@ -37,7 +37,7 @@ CASES = {
         "fine-tune",
         lambda data: _by_folder(data / "digits/photo_pen") | _by_folder(data / "non_digits/photo_letters", "CAP_"),
     ),
-    "cheques": Case("fine-tune", lambda data: cheque_labels(data / CHEQUES)),
+    "cheques": Case("fine-tune", lambda data: labels_of(data / "fields/orand_car_b"), fields=True),
     "colour": Case("colour", lambda data: _by_folder(data / "digits/dida")),
 }
 
@@ -48,33 +48,35 @@ def _linked(labels: Labels, folder: Path) -> Path:
     for number, (file, label) in enumerate(labels.items()):
         (folder / f"{number}{file.suffix}").symlink_to(file.absolute())
         rows.append(f"{number}{file.suffix},{label}")
-    (folder / LABELS_FILE).write_text("\n".join(rows), encoding="utf-8")
+    (folder / _LABELS_FILE).write_text("\n".join(rows), encoding="utf-8")
     return folder
 
 
-def _scored(model: Path | None, folder: Path, *, fields: bool) -> list[str]:
+def _lenet(*arguments: str | Path) -> None:
+    """What the command prints goes beside its progress, away from the table."""
+    subprocess.run([sys.executable, "-m", "lenet_cli", *map(str, arguments)], stdout=sys.stderr, check=True)
+
+
+def _scored(model: Path | None, labels: Labels, *, fields: bool) -> list[str]:
+    """Fields are judged by their digits, since the cheques' labels omit marks."""
     with Client(model, fields=fields) as client:
-        dataset = open_dataset(folder, folder / LABELS_FILE, fields=fields)
-        summary = score(client, dataset, folder.with_name("scores.csv"), overwrite=True)
-    return [f"{summary[key]:.1%}" for key in ("accuracy", "coverage", "accepted_error")]
+        answers = list(client.read_many(labels) if fields else client.predict_many(labels))
+    same = same_digits if fields else operator.eq
+    return verdicts(answers, [same(a.guess, label) for a, label in zip(answers, labels.values(), strict=True)])
 
 
 def measured(name: str, data: Path, scratch: Path) -> list[str]:
+    """The seconds are those of the whole `lenet train` command, from its start."""
     case, labels = CASES[name], CASES[name].labels(data)
-    seen, unseen = (
-        _linked(
-            {file: label for file, label in labels.items() if is_unseen(file.relative_to(data)) == half},
-            scratch / str(half),
-        )
-        for half in (False, True)
-    )
-    source, started = Source(seen), time.monotonic()
-    run = train(load_recipe(case.recipe, usual_start=source.shipped_start), scratch / "run", source)
-    seconds, fields = time.monotonic() - started, name == "cheques"
-    export_file(run, scratch / "model.onnx")
-    before = _scored(None, unseen, fields=fields)[0] if run.recipe.start else ""
-    after = _scored(scratch / "model.onnx", unseen, fields=fields)
-    return [name, str(source.texts.total()), f"{seconds:.0f}", before, *after]
+    unseen = {file: label for file, label in labels.items() if is_unseen(file.relative_to(data))}
+    seen = {file: label for file, label in labels.items() if file not in unseen}
+    folder, run, model = _linked(seen, scratch / "data"), scratch / "run", scratch / "model.onnx"
+    started = time.monotonic()
+    _lenet("train", "--recipe", case.recipe, "--data", folder, "--labels", folder / _LABELS_FILE, "--out", run)
+    seconds = time.monotonic() - started
+    _lenet("export", run, "--out", model)
+    before = _scored(None, unseen, fields=case.fields)[0] if case.recipe == "fine-tune" else ""
+    return [name, str(len(seen)), f"{seconds:.0f}", before, *_scored(model, unseen, fields=case.fields)]
 
 
 def main() -> None:
