@@ -133,7 +133,6 @@ def test_what_is_no_image_is_refused(bad):
         decode(bad)
 
 
-@pytest.mark.parametrize("grey", [False, True])
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP"])
 @pytest.mark.parametrize(
     ("orientation", "stored"),
@@ -147,11 +146,11 @@ def test_what_is_no_image_is_refused(bad):
         8: "ROTATE_270",
     }.items(),
 )
-def test_exif_orientation_is_applied_once(kind, orientation, stored, grey):
+def test_exif_orientation_is_applied_once(kind, orientation, stored):
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = orientation
     file = saved(PAPER.transpose(Image.Transpose[stored]), kind, exif=exif)
-    upright = np.atleast_3d(decode(file, grey=grey))[:, :, 0]
+    upright = np.atleast_3d(decode(file))[:, :, 0]
     assert np.abs(upright - np.asarray(PAPER, float)).mean() < 3
 
 
@@ -171,10 +170,9 @@ def test_a_tiffs_thumbnail_is_no_page():
 
 @pytest.mark.parametrize("name", ["PNG", "JPEG", "TIFF", "WEBP", "BMP", "GIF", "HEIF", "fax"])
 @pytest.mark.parametrize("kept", [0, 0.05, 0.5, 0.9])
-@pytest.mark.parametrize("grey", [False, True])
-def test_a_cut_off_file_is_an_error(name, kept, grey):
+def test_a_cut_off_file_is_an_error(name, kept):
     with pytest.raises(InputError, match=r"cut off|not a picture|empty"):
-        decode(FILES[name][: int(kept * len(FILES[name]))], grey=grey)
+        decode(FILES[name][: int(kept * len(FILES[name]))])
 
 
 @given(st.sampled_from(sorted(FILES)), st.floats(0, 0.999), st.integers(1, 255))
@@ -209,7 +207,7 @@ def test_a_200_megapixel_photo_is_read(client):
 @pytest.mark.parametrize("channels", [1, 3, 4])
 def test_the_quick_way_through_a_png_gives_what_pillow_does(channels):
     picture = Image.fromarray(np.random.default_rng(0).integers(0, 256, (20, 30, channels), np.uint8).squeeze())
-    assert np.array_equal(plain.png(saved(picture, "PNG")), np.asarray(picture))
+    assert np.array_equal(plain.decoded(saved(picture, "PNG")), np.asarray(picture))
     assert np.array_equal(decode(saved(picture, "PNG")), decode(picture))
 
 
@@ -243,17 +241,15 @@ XMP = b'<x:xmpmeta><rdf:Description tiff:Orientation="6"/></x:xmpmeta>'
     ],
     ids=count(),
 )
-def test_straight_to_grey_gives_the_grey_of_the_picture(image):
-    grey, expected = decode(image, grey=True), Image.fromarray(decode(Image.open(io.BytesIO(image)))).convert("L")
-    assert (grey.dtype, grey.shape) == (np.uint8, expected.size[::-1])
-    assert np.abs(grey - np.asarray(expected, float)).mean() < 1
+def test_a_file_gives_the_very_pixels_that_pillow_finds_in_it(image):
+    assert np.array_equal(decode(image), decode(Image.open(io.BytesIO(image))))
 
 
 def test_a_small_jpeg_that_claims_a_vast_picture_is_refused():
     file = bytearray(FILES["JPEG"])
     struct.pack_into(">HH", file, file.index(b"\xff\xc0") + 5, 30_000, 30_000)
     with pytest.raises(InputError, match="over 250,000,000 pixels"):
-        decode(file, grey=True)
+        decode(file)
 
 
 @settings(max_examples=400)
@@ -267,8 +263,8 @@ def test_a_damaged_header_gives_a_picture_or_an_input_error(name, changes):
         file[place : place + len(content)] = content
     if pixels_in(bytes(file)) < 4_000_000:
         with suppress(InputError):
-            grey = decode(file, grey=True)
-            assert (grey.dtype, grey.ndim, grey.size > 0) == (np.uint8, 2, True)
+            pixels = decode(file)
+            assert (pixels.dtype, pixels.shape[2:] in ((), (3,)), pixels.size > 0) == (np.uint8, True, True)
 
 
 def test_tensors_flat_rows_and_hugging_face_cells(sample, tmp_path):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lenet.datasets import FOLDERS, Dataset, open_dataset
+from lenet.datasets import Dataset, open_dataset
 from lenet.datasets.base import as_class
 from lenet.datasets.prepared import prepared_chunks
 from lenet.errors import DatasetError
@@ -23,8 +23,15 @@ from lenet_training.mnist import fetch_mnist
 log = logging.getLogger(__name__)
 
 LEAST_OF_A_CLASS = 5
-LABELS_FILE = "labels.csv"
+_STRAY = 0.02  # a smaller share of whole numbers among single characters is taken for slips in typing
 _MOST_NAMED = 10  # of the images that were left out
+
+
+def _is_whole_number(label: str, count: int) -> bool:
+    """Such as 21, 10.4 or -7. With letters, as in `A12`, it is a class's name if it has enough images to be one."""
+    if any(map(str.isalpha, label)):
+        return sum(map(str.isdigit, label)) > 1 and count < LEAST_OF_A_CLASS
+    return len(label) > 1 and any(map(str.isdigit, label))
 
 
 @dataclass(frozen=True)
@@ -38,26 +45,26 @@ class Loaded:
 class Source:
     """What `lenet.datasets.open_dataset` takes. With no path, MNIST."""
 
-    path: Path | None = None
+    path: str | Path | None = None
     labels: str | Path | None = None
     split: str | None = None
     label_column: str | None = None
+    transposed: bool | None = None
 
     @cached_property
     def dataset(self) -> Dataset:
-        """With its labels as written. Training cannot do without any, so it looks further for them than scoring."""
-        path = (self.path or fetch_mnist()).expanduser()
-
-        def opened(labels: str | Path | None) -> Dataset:
-            return open_dataset(
-                path, labels, split=self.split, usual_split="train", label_column=self.label_column, fields=True
-            )
-
-        dataset = opened(self.labels)
-        if dataset.labels_from is None and (path / LABELS_FILE).is_file():
-            dataset = opened(path / LABELS_FILE)
-        elif dataset.labels_from is None and dataset.ids_are_names:
-            dataset = opened(FOLDERS)
+        """With its labels as written."""
+        dataset = open_dataset(
+            fetch_mnist() if self.path is None else self.path,
+            self.labels,
+            split=self.split,
+            label_column=self.label_column,
+            transposed=self.transposed,
+            fields=True,
+            for_training=True,
+        )
+        for note in dataset.notes:
+            log.warning("note: %s", note)
         return dataset
 
     @cached_property
@@ -79,10 +86,19 @@ class Source:
         return found
 
     def shipped_start(self) -> str:
-        """The shipped run to fine-tune: `field` if the labels are mostly numbers, each too rare to be a class."""
-        counts = self.classes if self.path else {}
-        numbers = [text for text, n in counts.items() if n < LEAST_OF_A_CLASS and sum(map(str.isdigit, text)) > 1]
-        return "field" if len(numbers) > max(len(counts) / 2, 1) else "digits"
+        """The shipped run to fine-tune: `field` if there are labels of several digits, unless they number classes."""
+        counts = self.classes if self.path is not None else Counter[str]()
+        numbers = [text for text in counts if _is_whole_number(text, counts[text])]
+        is_some = len(numbers) > 2 or sum(counts[text] for text in numbers) > _STRAY * counts.total()
+        return "field" if is_some and not self._are_class_numbers(counts) else "digits"
+
+    def _are_class_numbers(self, counts: Counter[str]) -> bool:
+        """Counted off without a gap: in an array or table of square images, or as ten equal classes from 1 to 10."""
+        first = 0 if "0" in counts else 1
+        if set(counts) != {str(first + n) for n in range(len(counts))}:
+            return False
+        is_digits_from_one = (first, len(counts)) == (1, 10) and max(counts.values()) <= 3 * min(counts.values())
+        return is_digits_from_one or not self.dataset.holds_files
 
     def load(self, labels: list[str], preprocessing: str, progress: Progress) -> Loaded:
         """All of it, through the same preprocessing as at inference. What is unlabelled, blank or unreadable is left

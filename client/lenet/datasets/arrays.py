@@ -1,5 +1,6 @@
 """Images and labels as two arrays, whichever format holds them."""
 
+import hashlib
 import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
@@ -14,10 +15,12 @@ from lenet.datasets.base import MAX_SIDE, Chunk, Dataset, as_text, numbered, row
 from lenet.datasets.columns import is_square
 from lenet.errors import DatasetError
 
+_MOST_ONE_HOT = 100_000  # classes
+
 
 class StoredArray(Protocol):
     @property
-    def path(self) -> Path: ...
+    def path(self) -> Path | None: ...
     @property
     def name(self) -> str: ...
     @property
@@ -52,6 +55,35 @@ class RowByRow:
                 raise DatasetError(f"{self.name} goes on after the {count:,} items that its header declares")
 
 
+@dataclass(frozen=True)
+class InMemory:
+    """An array of the caller's."""
+
+    array: NDArray[Any]
+    name: str
+
+    @property
+    def path(self) -> None:
+        return None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.array.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.array.dtype
+
+    def slices(self, rows: int) -> Iterator[NDArray[Any]]:
+        return (np.ascontiguousarray(self.array[start : start + rows]) for start in range(0, len(self.array), rows))
+
+    def content_hash(self) -> str:
+        digest = hashlib.sha256(f"{self.dtype} {self.shape}".encode())
+        for part in self.slices(rows_per_chunk(self.shape[1:], self.dtype.itemsize)):
+            digest.update(part.tobytes())
+        return digest.hexdigest()
+
+
 def image_shape(array: StoredArray) -> tuple[int, ...]:
     """The shape of one image: rows of a flat array are square."""
     count, *shape = array.shape or (0,)
@@ -71,6 +103,8 @@ def image_shape(array: StoredArray) -> tuple[int, ...]:
 
 
 def truths_in(labels: StoredArray, rows: int) -> Iterator[list[str]]:
+    if not labels.shape or not all(labels.shape) or math.prod(labels.shape[1:]) > _MOST_ONE_HOT:
+        raise DatasetError(f"{labels.name} is {list(labels.shape)}, but labels are [N], or one-hot [N, classes]")
     for part in labels.slices(rows):
         part = part.reshape(len(part), -1)
         if part.shape[1] > 1 and not (np.count_nonzero(part, axis=1) == 1).all():
@@ -80,9 +114,11 @@ def truths_in(labels: StoredArray, rows: int) -> Iterator[list[str]]:
 
 
 class ArrayDataset(Dataset):
+    ids_are_rows = True
+
     def __init__(self, images: StoredArray, labels: StoredArray | None) -> None:
         self._images, self._labels, self._shape = images, labels, image_shape(images)
-        self.source, self.count = images.path, images.shape[0]
+        self.source, self.count = images.path or Path(images.name), images.shape[0]
         self.part = images.name.removesuffix(str(images.path))
         if labels:
             if not (found := labels.shape[0] if labels.shape else 0):
@@ -94,7 +130,10 @@ class ArrayDataset(Dataset):
             self.labels_from = labels.name
 
     def files(self) -> list[Path]:
-        return sorted({self.source, self._labels.path} if self._labels else {self.source})
+        return sorted({array.path for array in (self._images, self._labels) if array and array.path})
+
+    def identity(self) -> str:
+        return self._images.content_hash() if isinstance(self._images, InMemory) else super().identity()
 
     def chunks(self) -> Iterator[Chunk]:
         rows = rows_per_chunk(self._shape, self._images.dtype.itemsize)

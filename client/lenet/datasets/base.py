@@ -1,19 +1,21 @@
 """What every kind of dataset is to those who read it: a stream of chunks, so that none has to fit in memory."""
 
+import bz2
 import gzip
 import hashlib
 import lzma
 import math
 import re
 import unicodedata
+import zipfile
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any
 
 from numpy.typing import NDArray
 
@@ -24,6 +26,9 @@ MAX_SIDE = 4096  # of an image in an array or a table; a damaged header must not
 # Chunks of arrays are large, since they mostly take microseconds an image. Files take a millisecond or far more.
 _ARRAY_ROWS, _ARRAY_BYTES = 2048, 4 << 20
 FILE_ROWS, FILE_BYTES = 128, 8 << 20
+# The second stands for encryption and unknown methods, the third for names that are not the UTF-8 they claim to be.
+ZIP_DAMAGE = (zipfile.BadZipFile, RuntimeError, UnicodeDecodeError)
+_COMPRESSIONS: dict[bytes, Callable[[Any], Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 
 
 @dataclass(frozen=True)
@@ -45,12 +50,18 @@ class Dataset(ABC):
     labels_from: str | None = None  # in words, for the summary
     notes: tuple[str, ...] = ()  # what was passed over or not guessed at
     ids_are_names = False  # of files, as opposed to row numbers or keys
+    ids_are_rows = False
+    holds_files = False  # and not arrays of pixels
     transposed = False
     part = ""  # which array or column of the file, where there was a choice
 
     @abstractmethod
     def chunks(self) -> Iterator[Chunk]:
         """All rows, in the same order every time. Damage to the whole raises `DatasetError`, if only at the end."""
+
+    def splits(self) -> Iterator[str] | None:
+        """Each row's split, where a column gives one."""
+        return None
 
     def files(self) -> list[Path]:
         """What is read, apart from single images."""
@@ -65,6 +76,32 @@ class Dataset(ABC):
             if rows < len(chunk):
                 yield chunk[rows:]
             rows = max(0, rows - len(chunk))
+
+
+class Changed(Dataset):
+    """Another dataset, with something done to its chunks, perhaps by what some further files say."""
+
+    def __init__(
+        self, inner: Dataset, change: Callable[[Iterator[Chunk]], Iterator[Chunk]], files: Sequence[Path] = ()
+    ) -> None:
+        self._inner, self._change, self._files = inner, change, list(files)
+        self.source, self.count, self.labels_from, self.notes = (
+            inner.source,
+            inner.count,
+            inner.labels_from,
+            inner.notes,
+        )
+        self.ids_are_names, self.ids_are_rows = inner.ids_are_names, inner.ids_are_rows
+        self.holds_files, self.transposed = inner.holds_files, inner.transposed
+
+    def chunks(self) -> Iterator[Chunk]:
+        return self._change(self._inner.chunks())
+
+    def files(self) -> list[Path]:
+        return self._inner.files() + self._files
+
+    def identity(self) -> str:
+        return self._inner.identity() + (f"{content_hash(self._files)} " if self._files else "") + self.part
 
 
 def content_hash(paths: list[Path]) -> str:
@@ -107,6 +144,8 @@ def reading(path: Path | str, *damage: type[Exception]) -> Iterator[None]:
     signs: tuple[type[Exception], ...] = (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, *damage)
     try:
         yield
+    except MemoryError as error:  # before the signs of damage, since Arrow's is both
+        raise DatasetError(f"there is not enough memory to read {path}; free some, or split the file") from error
     except signs as error:
         raise DatasetError(f"{path} is corrupt or cut off ({one_line(error)}); fetch it again") from error
     except OSError as error:
@@ -116,9 +155,19 @@ def reading(path: Path | str, *damage: type[Exception]) -> Iterator[None]:
 @contextmanager
 def unzipped(path: Path) -> Iterator[IO[bytes]]:
     """The file's bytes. Browsers undo gzip and keep the name, so the content decides."""
-    with (
-        reading(path),
-        path.open("rb") as raw,
-        gzip.open(raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw as stream,
-    ):
-        yield cast(IO[bytes], stream)
+    with reading(path), path.open("rb") as raw:
+        start = raw.peek(6)
+        unzip = next((opener for magic, opener in _COMPRESSIONS.items() if start.startswith(magic)), nullcontext)
+        with unzip(raw) as stream:
+            yield stream
+
+
+def start_of(path: Path) -> bytes:
+    """Enough of the file to tell its kind."""
+    with unzipped(path) as stream:
+        return stream.read(520)
+
+
+def words(name: str) -> list[str]:
+    """Of `x_test`, `xTest` or `X test`, in lower case."""
+    return re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())

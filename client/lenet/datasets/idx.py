@@ -10,7 +10,7 @@ from typing import IO
 import numpy as np
 
 from lenet.datasets.arrays import RowByRow
-from lenet.datasets.base import unzipped
+from lenet.datasets.base import unzipped, words
 from lenet.errors import DatasetError
 
 MAGIC = b"\x00\x00\x08"  # then the rank
@@ -58,6 +58,6 @@ def splits_in(folder: Path) -> dict[str, Path]:
     )
     found: dict[str, Path] = {}
     for path in files:
-        if path.is_file() and (name := _plain_name(path)).endswith("images"):
-            found.setdefault(name.removesuffix("images").replace("t10k", "test"), path)
+        if path.is_file() and _plain_name(path).endswith("images"):
+            found.setdefault("-".join(words(path.name.lower().rpartition("images")[0])).replace("t10k", "test"), path)
     return found

@@ -9,22 +9,26 @@ import stat
 import tarfile
 import zipfile
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from array import array
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from lenet.datasets.base import FILE_BYTES, FILE_ROWS, Chunk, Dataset, reading
+from lenet.datasets.base import FILE_BYTES, FILE_ROWS, ZIP_DAMAGE, Chunk, Dataset, as_text, reading
 from lenet.datasets.index import scratch_database
-from lenet.errors import DatasetError, InputError, one_line
+from lenet.errors import InputError, one_line
 from lenet.files.images import ImageLike, Named
 
 # A file with one of these names gets a row even if it cannot be read: a scan saved as PDF must not just be missing.
-_IMAGE_NAME = re.compile(r"\.(png|jpe?g|jpe|jfif|tiff?|webp|bmp|gif|hei[cf]|avif|p[bgpn]m|jp2|pdf|svg|dng)$", re.I)
+IMAGE_NAME = re.compile(r"\.(png|jpe?g|jpe|jfif|tiff?|webp|bmp|gif|hei[cf]|avif|p[bgpn]m|jp2|pdf|svg|dng)$", re.I)
 IMAGE_START = re.compile(
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|RIFF....WEBP|BM....\0\0\0\0|....ftyp(hei|mif1|avif)", re.S
 )
 _LITTER = re.compile(r"(^|/)(\.[^./]|(__macosx|thumbs\.db|desktop\.ini|@eadir|[^/]*\.unfinished)(/|$))", re.I)
+_SEEN = ".seen.png"  # what `--debug` writes
+_CLASS_FILE, _LONGEST_CLASS = ".cls", 256  # WebDataset's label, beside the image of the same name
+LABEL_TABLE = re.compile(r"(^|/)(labels|metadata|_classes)\.(csv|tsv|xlsx|xls|ods|jsonl|parquet)$", re.I)
 MAX_MEMBER_BYTES = 1 << 30  # of one image in an archive, which has to be held whole
 
 
@@ -38,24 +42,37 @@ def _as_text(name: str) -> str:
     return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
 
 
+def _sample_of(name: str) -> bytes:
+    """In WebDataset, files belong together if their names agree up to the first dot."""
+    folder, _, file = name.rpartition("/")
+    return f"{folder}/{file.partition('.')[0]}".encode()
+
+
 class ImageFiles(Dataset):
     """Lists the images when it is made, and reads them later."""
 
-    ids_are_names = True
+    ids_are_names = holds_files = True
     count: int
 
     def __init__(self, source: Path) -> None:
         self.source = source
-        self._index = scratch_database(self, "CREATE TABLE images (name BLOB, size INTEGER, stamp INTEGER)")
-        self._others, self._example = 0, ""
-        with reading(source, zipfile.BadZipFile, tarfile.TarError):
+        self._index = scratch_database(
+            self,
+            "CREATE TABLE images (name BLOB, size INTEGER, stamp INTEGER); CREATE TABLE others (name BLOB);"
+            "CREATE TABLE classes (sample BLOB PRIMARY KEY, label TEXT) WITHOUT ROWID",
+        )
+        self._seen, self.has_class_files = 0, False
+        with reading(source, *ZIP_DAMAGE, tarfile.TarError):
             self._index.executemany("INSERT INTO images VALUES (?, ?, ?)", self._listing())
         self._index.execute("CREATE INDEX by_name ON images (name)")
         (self.count,) = self._index.execute("SELECT count(*) FROM images").fetchone()
-        if self._others:
-            self.notes = (f"files passed over as not images: {self._others:,}, such as {self._example}",)
-        if not self.count:
-            raise DatasetError("; ".join([f"{source} holds no images", *self.notes]))
+        others = (name for name in self.others() if not LABEL_TABLE.search(name))
+        if example := next(others, None):
+            self.notes += (
+                f"files passed over as not images: {1 + sum(1 for _ in others):,}, such as {_as_text(example)}",
+            )
+        if self._seen:
+            self.notes += (f"pictures from --debug passed over: {self._seen:,}",)
 
     @abstractmethod
     def _listing(self) -> Iterator[tuple[bytes, int, int]]:
@@ -68,16 +85,52 @@ class ImageFiles(Dataset):
     def _is_image(self, name: str, opened: Callable[[], IO[bytes]]) -> bool:
         if _is_litter(name):
             return False
-        if _IMAGE_NAME.search(name):
+        if name.lower().endswith(_SEEN):
+            self._seen += 1
+            return False
+        if IMAGE_NAME.search(name):
             return True
         try:
             with opened() as file:
+                if name.lower().endswith(_CLASS_FILE):
+                    row = _sample_of(_as_text(name)), as_text(file.read(_LONGEST_CLASS))
+                    self._index.execute("INSERT OR REPLACE INTO classes VALUES (?, ?)", row)
+                    self.has_class_files = True
+                    return False
                 if IMAGE_START.match(file.read(16)):
                     return True
         except (OSError, RuntimeError):  # no permission, or encrypted
             pass
-        self._others, self._example = self._others + 1, min(self._example or _as_text(name), _as_text(name))
+        self._index.execute("INSERT INTO others VALUES (?)", (os.fsencode(name),))
         return False
+
+    def others(self) -> Iterator[str]:
+        """The files that are no images, by name."""
+        return (os.fsdecode(name) for (name,) in self._index.execute("SELECT name FROM others ORDER BY name"))
+
+    def has_any_in(self, folder: str) -> bool:
+        bounds = os.fsencode(f"{folder}/"), os.fsencode(f"{folder}0")  # "0" is the character after "/"
+        return bool(self._index.execute("SELECT 1 FROM images WHERE name > ? AND name < ?", bounds).fetchone())
+
+    def class_of(self, name: str) -> str:
+        """What the image's `.cls` file says."""
+        found = self._index.execute("SELECT label FROM classes WHERE sample = ?", (_sample_of(name),)).fetchone()
+        return str(found[0]) if found else ""
+
+    def keep(self, is_wanted: Callable[[str], bool]) -> None:
+        """Forget the other images."""
+        rows = self._index.execute("SELECT rowid, name FROM images")
+        unwanted = array("q", (row for row, name in rows if not is_wanted(_as_text(os.fsdecode(name)))))
+        self._index.executemany("DELETE FROM images WHERE rowid = ?", zip(unwanted))
+        self.count -= len(unwanted)
+        if unwanted:  # an archive's content no longer says what is read
+            self.part = self._listing_hash()
+
+    def _listing_hash(self) -> str:
+        digest = hashlib.sha256()
+        for row in self._rows():
+            digest.update(b"%b\0%d %d\0" % row)
+        return digest.hexdigest()
 
     def _rows(self) -> Iterator[tuple[bytes, int, int]]:
         return self._index.execute("SELECT name, size, stamp FROM images ORDER BY name")
@@ -137,10 +190,7 @@ class Folder(ImageFiles):
 
     def identity(self) -> str:
         """Of the names, sizes and times of change: reading every file twice would double the job."""
-        digest = hashlib.sha256()
-        for row in self._rows():
-            digest.update(b"%b\0%d %d\0" % row)
-        return digest.hexdigest()
+        return self._listing_hash()
 
 
 class Glob(Folder):
@@ -149,10 +199,7 @@ class Glob(Folder):
     def __init__(self, pattern: Path) -> None:
         fixed = next(n for n, part in enumerate(pattern.parts) if glob.has_magic(part))
         self._pattern = str(Path(*pattern.parts[fixed:]))
-        try:
-            super().__init__(Path(*pattern.parts[:fixed]))
-        except DatasetError as error:
-            raise DatasetError(f"no images match {pattern}") from error
+        super().__init__(Path(*pattern.parts[:fixed]))
 
     def _paths(self) -> Iterator[str]:
         names = glob.iglob(self._pattern, root_dir=self.source, recursive=True)  # noqa: PTH207 - its ** follows links
@@ -191,7 +238,7 @@ class Zip(ImageFiles):
 
     def _images(self) -> Iterator[tuple[str, int, ImageLike | InputError]]:
         self._members = []  # the directory is large, and is about to be read again
-        with reading(self.source, zipfile.BadZipFile), zipfile.ZipFile(self.source) as archive:
+        with reading(self.source, *ZIP_DAMAGE), zipfile.ZipFile(self.source) as archive:
             members = archive.infolist()
             for raw, size, number in self._rows():
                 name = os.fsdecode(raw)
@@ -204,30 +251,40 @@ class Zip(ImageFiles):
 class Tar(ImageFiles):
     """In the archive's own order, since a compressed one can only be read from its start."""
 
-    def _files(self) -> Iterator[tuple[tarfile.TarFile, tarfile.TarInfo]]:
-        with tarfile.open(self.source) as archive:
-            while member := archive.next():
-                if member.isfile() or member.islnk() or member.issym():
-                    yield archive, member
-                archive.members.clear()  # type: ignore[attr-defined]  # or it would keep them all
-            # A tar that is cut between two members looks whole to `tarfile`, but lacks its closing zeros.
-            assert archive.fileobj is not None
-            if not archive.fileobj.read(tarfile.BLOCKSIZE):
-                raise EOFError("it lacks its end")
-            while archive.fileobj.read(1 << 20):  # on to the checksum, if it is compressed
-                pass
+    def __init__(self, source: Path, shards: Sequence[str] = ()) -> None:
+        """With `shards`, the source is the folder of those archives, and each id starts with its archive's name."""
+        self._paths = {f"{name}/": source / name for name in shards} or {"": source}
+        super().__init__(source)
+
+    def files(self) -> list[Path]:
+        return list(self._paths.values())
+
+    def _files(self) -> Iterator[tuple[str, tarfile.TarFile, tarfile.TarInfo]]:
+        for prefix, path in self._paths.items():
+            with reading(path, tarfile.TarError), tarfile.open(path) as archive:
+                while member := archive.next():
+                    if member.isfile() or member.islnk() or member.issym():
+                        yield prefix + _member_name(member.name), archive, member
+                    archive.members.clear()  # type: ignore[attr-defined]  # or it would keep them all
+                # A tar that is cut between two members looks whole to `tarfile`, but lacks its closing zeros.
+                assert archive.fileobj is not None
+                if not (end := archive.fileobj.read(tarfile.BLOCKSIZE)):
+                    raise EOFError("it lacks its end")
+                if any(end):  # `tarfile` also stops without a word at a damaged header
+                    raise tarfile.ReadError("a member's header is damaged")
+                while archive.fileobj.read(1 << 20):  # on to the checksum, if it is compressed
+                    pass
 
     def _listing(self) -> Iterator[tuple[bytes, int, int]]:
-        for number, (archive, member) in enumerate(self._files()):
-            if self._is_image(name := _member_name(member.name), partial(_opened, archive, member)):
+        for number, (name, archive, member) in enumerate(self._files()):
+            if self._is_image(name, partial(_opened, archive, member)):
                 yield os.fsencode(name), member.size, number
 
     def _images(self) -> Iterator[tuple[str, int, ImageLike | InputError]]:
         with reading(self.source, tarfile.TarError):
             files = enumerate(self._files())
-            for raw, size, wanted in self._index.execute("SELECT name, size, stamp FROM images ORDER BY rowid"):
-                archive, member = next(found for number, found in files if number == wanted)
-                name = os.fsdecode(raw)
+            for size, wanted in self._index.execute("SELECT size, stamp FROM images ORDER BY rowid"):
+                name, archive, member = next(found for number, found in files if number == wanted)
                 if member.isfile():
                     yield _member(name, size, _opened(archive, member).read)
                 else:

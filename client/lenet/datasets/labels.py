@@ -1,80 +1,52 @@
-"""Labels that are not in the dataset itself: the names of its folders, a table, or an array."""
+"""Labels that are not in the dataset itself: the names of its folders, a list, or a table of file and label."""
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple
+from urllib.parse import unquote
 
-from lenet.datasets import columns
-from lenet.datasets.arrays import StoredArray, truths_in
-from lenet.datasets.base import Chunk, Dataset, as_class, as_text, content_hash
+from lenet.datasets.base import Changed, Chunk, Dataset, as_class
 from lenet.datasets.index import scratch_database
-from lenet.datasets.text import SAMPLE, Text
+from lenet.datasets.splits import plain_split
 from lenet.errors import DatasetError
 
-_KEY_NAMES = ("file", "filename", "filepath", "path", "imagepath", "image", "img", *columns.ID_NAMES)
-
-_REST_OF_NUMBER = re.compile(r"[\d.-]+")
+_UPLOADED = re.compile(r"(?:^|.*/)upload/(?:\d+/)?[0-9a-f]{8}-")  # what Label Studio puts before a file's name
 
 
-class Labels(Protocol):
-    @property
-    def name(self) -> str: ...
-    @property
-    def path(self) -> Path | None: ...
-
-    def attach(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]: ...
-
-
-class Changed(Dataset):
-    """Another dataset, with something done to its chunks."""
-
-    def __init__(
-        self, inner: Dataset, change: Callable[[Iterator[Chunk]], Iterator[Chunk]], file: Path | None = None
-    ) -> None:
-        self._inner, self._change, self._file = inner, change, file
-        self.source, self.count, self.ids_are_names = inner.source, inner.count, inner.ids_are_names
-        self.labels_from, self.notes = inner.labels_from, inner.notes
-
-    def chunks(self) -> Iterator[Chunk]:
-        return self._change(self._inner.chunks())
-
-    def files(self) -> list[Path]:
-        return self._inner.files() + ([self._file] if self._file else [])
-
-    def identity(self) -> str:
-        return self._inner.identity() + (f"{content_hash([self._file])} {self.part}" if self._file else "")
-
-
-def labelled(dataset: Dataset, labels: Labels, column: str | None = None) -> Dataset:
-    result = Changed(dataset, labels.attach, labels.path)
-    result.labels_from, result.part = labels.name, column or ""
+def labelled(
+    dataset: Dataset,
+    attach: Callable[[Iterator[Chunk]], Iterator[Chunk]],
+    origin: str,
+    files: Sequence[Path] = (),
+    part: str | None = None,
+) -> Dataset:
+    """`part` is what else decides the labels, beside the content of `files`."""
+    result = Changed(dataset, attach, files)
+    result.labels_from, result.part = origin, part or ""
     return result
+
+
+def by_id(label_of: Callable[[str], str], chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    return (replace(chunk, truths=list(map(label_of, chunk.ids))) for chunk in chunks)
 
 
 def as_classes(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
     return (replace(chunk, truths=chunk.truths and list(map(as_class, chunk.truths))) for chunk in chunks)
 
 
-def _folder_of(name: str) -> str:
+def folder_of(name: str) -> str:
     return name.rpartition("/")[0].rpartition("/")[2]
-
-
-class FolderNames:
-    name, path = "folder names", None
-
-    def attach(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
-        return (replace(chunk, truths=[_folder_of(name) for name in chunk.ids]) for chunk in chunks)
 
 
 def doubt_about_folders(ids: Iterable[str], classes: Collection[str]) -> str | None:
     """Why the folders' names are not evidently labels: empty if nobody would think so, and nothing if they are."""
     known, stray = set(), None
     for name in ids:
-        if (folder := _folder_of(name)) in classes:
+        if (folder := folder_of(name)) in classes:
             known.add(folder)
         else:
             stray = stray or name
@@ -90,12 +62,8 @@ def doubt_about_folders(ids: Iterable[str], classes: Collection[str]) -> str | N
 class InOrder:
     """One label for each row, in the dataset's order."""
 
-    def __init__(self, path: Path, values: Callable[[], Iterator[str]]) -> None:
-        self.name, self.path, self._values = str(path), path, values
-
-    @classmethod
-    def of(cls, array: StoredArray) -> "InOrder":
-        return cls(array.path, lambda: chain.from_iterable(truths_in(array, 4096)))
+    def __init__(self, name: str, values: Callable[[], Iterator[str]]) -> None:
+        self.name, self._values = name, values
 
     def attach(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         values, done = self._values(), 0
@@ -115,100 +83,93 @@ def _key(name: str) -> str:
     return "".join(f"{part}/" for part in reversed(parts) if part not in ("", "."))
 
 
+def _loose_key(name: str) -> str:
+    """The same for spellings that differ in case, in what a URL or an upload does to a name, or as 0012 does from the
+    12 that a spreadsheet makes of it.
+    """
+    file, _, folders = _key(unquote(name).rpartition("?d=")[2]).casefold().partition("/")
+    file = re.sub(r"[^-\w.]", "", file.replace(" ", "_"))
+    return re.sub(r"^0+(?=\d+$)", "", file).replace(".jpeg", ".jpg").replace(".tiff", ".tif") + "/" + folders
+
+
+class Row(NamedTuple):
+    line: int
+    name: str
+    label: str
+    split: str
+
+
 class ByName:
     """A table of `file,label`. A file may be given with more or fewer of its folders, and without its extension."""
 
-    def __init__(self, path: Path, rows: Iterable[tuple[int, str, str]], *, spare_rows: bool) -> None:
-        self.name, self.path, self._spare_rows = str(path), path, spare_rows
+    def __init__(self, path: Path, rows: Iterable[Row]) -> None:
+        self.path = path
+        self.notes: tuple[str, ...] = ()
+        self.above: Sequence[str] = ()  # the folders in which the images' names start, the nearest first
         self._index = scratch_database(
             self,
-            "CREATE TABLE labels (key TEXT PRIMARY KEY, line INTEGER, name TEXT, label TEXT, used TEXT) WITHOUT ROWID",
+            "CREATE TABLE labels (key TEXT PRIMARY KEY, loose TEXT, used TEXT, line INTEGER, name TEXT, label TEXT, "
+            "split TEXT) WITHOUT ROWID",
         )
-        for line, name, label in rows:
-            key = _key(name)
-            if not self._index.execute(
-                "INSERT OR IGNORE INTO labels VALUES (?, ?, ?, ?, NULL)", (key, line, name, label)
-            ).rowcount:
+        for row in rows:
+            key, loose = _key(row.name), _loose_key(_UPLOADED.sub("", row.name))
+            insert = "INSERT OR IGNORE INTO labels VALUES (?, ?, NULL, ?, ?, ?, ?)"
+            if key and not self._index.execute(insert, (key, loose, *row)).rowcount:
                 first, other = self._index.execute("SELECT line, label FROM labels WHERE key = ?", (key,)).fetchone()
-                if other != label:
-                    raise DatasetError(f"{path} gives {name} two labels, on lines {first} and {line}")
+                if other != row.label:
+                    raise DatasetError(f"{path} gives {row.name} two labels, on lines {first} and {row.line}")
+        self._index.execute("CREATE INDEX by_loose ON labels (loose)")
+        (self.has_splits,) = self._index.execute("SELECT count(*) > 0 FROM labels WHERE split != ''").fetchone()
 
-    def _candidates(self, name: str) -> list[tuple[str, int, str, str | None]]:
-        select = "SELECT key, line, label, used FROM labels WHERE "
-        for key in dict.fromkeys((_key(name), _key(re.sub(r"\.\w+$", "", name)))):
-            if found := self._index.execute(select + "key = ?", (key,)).fetchall():
-                return found
-            # "0" is the character after "/", so this is every longer path that ends in this one.
-            if found := self._index.execute(select + "key > ? AND key < ? LIMIT 2", (key, key[:-1] + "0")).fetchall():
-                return found
-            while key := key[: key.rfind("/", 0, -1) + 1]:
-                if found := self._index.execute(select + "key = ?", (key,)).fetchall():
+    def _where(self, condition: str, *values: str) -> list[Row]:
+        select = f"SELECT line, name, label, split FROM labels WHERE {condition} LIMIT 2"
+        return list(map(Row._make, self._index.execute(select, values)))
+
+    def _candidates(self, name: str) -> list[Row]:
+        for column, spelt in (("key", _key), ("loose", _loose_key)):
+            for key in dict.fromkeys((spelt(name), spelt(re.sub(r"\.\w+$", "", name)))):
+                if found := self._where(f"{column} = ?", key):
                     return found
+                # "0" is the character after "/", so this is every longer path that ends in this one.
+                if key and (found := self._where(f"{column} > ? AND {column} < ?", key, key[:-1] + "0")):
+                    return found
+                while key := key[: key.rfind("/", 0, -1) + 1]:
+                    if found := self._where(f"{column} = ?", key):
+                        return found
         return []
 
-    def label_of(self, name: str) -> str:
-        found = self._candidates(name)
-        if not found:
-            raise DatasetError(f"{self.name} has no row for {name}; add one, with an empty label if there is none")
-        key, line, label, used = found[0]
+    def row_of(self, name: str) -> Row | None:
+        found, longer = self._candidates(name), name
+        for folder in self.above:
+            if len(found) > 1:
+                found = self._candidates(longer := f"{folder}/{longer}") or found
         if len(found) > 1:
-            raise DatasetError(
-                f"lines {line} and {found[1][1]} of {self.name} both fit {name}; give paths from the source"
-            )
-        if used is None:
-            self._index.execute("UPDATE labels SET used = ? WHERE key = ?", (name, key))
-        elif used != name:
-            raise DatasetError(f"line {line} of {self.name} fits both {used} and {name}; give paths from the source")
-        return label
+            lines = " and ".join(str(row.line) for row in sorted(found))
+            raise DatasetError(f"lines {lines} of {self.path} both fit {name}; give paths from the source")
+        if not found or self._is_of_another_split(found[0], name):
+            return None
+        row, key = found[0], _key(found[0].name)
+        if not self._index.execute("UPDATE labels SET used = ? WHERE key = ? AND used IS NULL", (name, key)).rowcount:
+            (used,) = self._index.execute("SELECT used FROM labels WHERE key = ?", (key,)).fetchone()
+            if used != name:
+                raise DatasetError(
+                    f"line {row.line} of {self.path} fits both {used} and {name}; give paths from the source"
+                )
+        return row
 
-    def check_all_used(self) -> None:
-        count, line, name = self._index.execute(
-            "SELECT count(*), min(line), name FROM labels WHERE used IS NULL"
-        ).fetchone()
-        if count and not self._spare_rows:
-            raise DatasetError(f"line {line} of {self.name} is for {name!r}, which the source lacks ({count:,} such)")
+    def _is_of_another_split(self, row: Row, name: str) -> bool:
+        """The row for `train/1.png` says nothing of `1.png` in the folder `test`."""
+        theirs = _key(row.name).split("/")[1:]
+        ours = [*_key(name).split("/")[1:-1], *self.above]
+        pairs = ((plain_split(one), plain_split(other)) for one, other in zip(theirs, ours, strict=False))
+        return any(one and other and one != other for one, other in pairs)
 
-    def attach(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
-        yield from (replace(chunk, truths=list(map(self.label_of, chunk.ids))) for chunk in chunks)
-        self.check_all_used()
+    def lacks(self, name: str) -> DatasetError:
+        advice = "add one, with an empty label if there is none"
+        return DatasetError("; ".join([f"{self.path} has no row for {name}", advice, *self.notes]))
 
-
-def read_table(path: Path, chosen: str | None, *, spare_rows: bool, fields: bool) -> ByName | InOrder:
-    """`file,label` with or without a header, or a single column of labels."""
-    text = Text(path)
-    sample = list(islice(text.rows(), SAMPLE))
-    # Titles may come before the header. Without a header, the table starts at its first full row.
-    header, header_line = next(
-        ((cells, line) for line, cells in sample[:10] if _is_header(cells, chosen, text.width)), (None, 0)
-    )
-    start = header_line + 1 if header else next((line for line, cells in sample if len(cells) >= min(text.width, 2)), 0)
-    width = max(len(header or ()), text.width)
-    key = columns.find(header or (), _KEY_NAMES)
-    label = columns.label_among(header or [""] * width, chosen, path)
-    named = len(header) if header else min(width, 2)
-
-    def rows() -> Iterator[tuple[int, list[str]]]:
-        for line, cells in text.rows():
-            if line < start or cells == header:
-                continue
-            # The comma of 12,50 parts the cells, unless it is quoted, and what is left would be a wrong label.
-            if fields and text.delimiter == "," and any(map(_REST_OF_NUMBER.fullmatch, cells[named:])):
-                raise DatasetError(f"line {line} of {path} has too many cells; put a label with a comma in quotes")
-            yield line, cells + [""] * width
-
-    if width == 1:
-        return InOrder(path, lambda: (as_text(cells[0]) for _, cells in rows()))
-    if key is None or label is None or key == label:
-        if width > 2:
-            raise DatasetError(f"{path} needs the columns `file` and `label`; name another label with --label-column")
-        # Where no name tells, the file is the longer of the two.
-        lengths = [sum(len(cells[n]) for _, cells in sample if len(cells) == 2) for n in (0, 1)]
-        label = label if label is not None else 1 - key if key is not None else int(lengths[0] * 2 >= lengths[1])
-        key = 1 - label
-    return ByName(path, ((line, cells[key], as_text(cells[label])) for line, cells in rows()), spare_rows=spare_rows)
-
-
-def _is_header(cells: list[str], chosen: str | None, width: int) -> bool:
-    # A "y" may be a label, and an empty cell a missing one.
-    names = {*_KEY_NAMES, *columns.LABEL_NAMES, columns.plain(chosen or "")} - {"", "y"}
-    return len(cells) >= min(width, 2) and any(columns.plain(cell) in names for cell in cells)
+    def spare_rows(self) -> str | None:
+        """In words, the rows that no image has asked for."""
+        unused = "SELECT count(*), min(line), name FROM labels WHERE used IS NULL"
+        count, line, name = self._index.execute(unused).fetchone()
+        return f"line {line} of {self.path} is for {name!r}, which the source lacks ({count:,} such)" if count else None

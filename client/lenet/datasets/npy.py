@@ -1,7 +1,6 @@
 """NumPy's `.npy` and `.npz`, read a slice at a time and never by pickle."""
 
 import math
-import re
 import shutil
 import tempfile
 import zipfile
@@ -10,6 +9,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from tokenize import TokenError
 from typing import IO, Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from lenet.datasets.arrays import RowByRow, StoredArray
-from lenet.datasets.base import reading, unzipped
+from lenet.datasets.base import ZIP_DAMAGE, reading, unzipped, words
 from lenet.errors import DatasetError
 
 MAGIC = npy.MAGIC_PREFIX
@@ -46,7 +46,7 @@ class _ColumnByColumn(RowByRow):
 
 def _stored(path: Path, name: str, opened: Callable[[], AbstractContextManager[IO[bytes]]]) -> StoredArray:
     def header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
-        with reading(name, ValueError):
+        with reading(name, ValueError, SyntaxError, TypeError, TokenError):  # the header is a Python literal
             read = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
             return read(stream)
 
@@ -58,6 +58,8 @@ def _stored(path: Path, name: str, opened: Callable[[], AbstractContextManager[I
 
     with opened() as stream:
         shape, fortran, dtype = header(stream)
+    if min(shape, default=0) < 0 or not dtype.itemsize:
+        raise DatasetError(f"{name} is corrupt: it claims to be {dtype} {list(shape)}")
     if dtype.hasobject:
         raise DatasetError(f"{name} holds pickled objects, which are never loaded; save it with a numeric dtype")
     return (_ColumnByColumn if fortran else RowByRow)(path, name, shape, dtype, at_first_row)
@@ -67,14 +69,14 @@ def open_npy(path: Path) -> StoredArray:
     return _stored(path, str(path), partial(unzipped, path))
 
 
-def _words(name: str) -> list[str]:
-    return re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
-
-
 def _split_of(name: str, kinds: set[str]) -> str | None:
     """`test` for `x_test` or `test_images`, and the empty string for `images`; nothing for a name of another kind."""
-    words = _words(name)
-    return "_".join(word for word in words if word not in kinds) if kinds & set(words) else None
+    found = words(name)
+    return "_".join(word for word in found if word not in kinds) if kinds & set(found) else None
+
+
+def holds_labels(path: Path) -> bool:
+    return _split_of(path.stem, _LABEL_WORDS) is not None
 
 
 def labels_beside(images: Path) -> Path | None:
@@ -96,7 +98,7 @@ class Archive:
         @contextmanager
         def opened() -> Iterator[IO[bytes]]:
             with (
-                reading(self._path, zipfile.BadZipFile),
+                reading(self._path, *ZIP_DAMAGE),
                 zipfile.ZipFile(self._path) as file,
                 file.open(f"{key}.npy") as member,
             ):

@@ -1,5 +1,6 @@
-"""Delimited text, as programs and spreadsheets save it."""
+"""A table as lines of delimited text, however programs and spreadsheets saved it."""
 
+import codecs
 import csv
 import io
 from collections import Counter
@@ -7,23 +8,43 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from lenet.datasets.base import unzipped
+from lenet.datasets import formats, records
+from lenet.datasets.base import start_of, unzipped
 from lenet.errors import DatasetError
 
 SAMPLE = 200  # lines from which the form of a table is judged
 _DELIMITERS = "\t;|, "  # a comma may also be a decimal mark, and a space mere padding, so they come last
 _LONGEST_LINE = 16 << 20
+# What Excel saves: CSV UTF-8, Unicode Text and, in the West, plain CSV. A few names are too little text to tell more
+# code pages apart.
+_ANSI = "cp1252"
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", _ANSI)
+_JUDGED_BYTES = 8 << 20
+
+
+def _encoding_of(path: Path) -> str:
+    import chardet  # slow to import
+
+    with unzipped(path) as stream:
+        start = stream.read(_JUDGED_BYTES).removesuffix(b"\x1a")
+    return chardet.detect(start, max_bytes=_JUDGED_BYTES, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
 
 
 class Text:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, start = path, start_of(path)
+        self._records = records.reader_for(path, start)
+        if not self._records:
+            formats.refuse_if_known(path, start)
+        self._encoding = "" if self._records else _encoding_of(path)
+        self.is_ansi = bool(self._encoding) and codecs.lookup(self._encoding).name == _ANSI
         sample = [line for _, line in islice(self.lines(), SAMPLE)]
         if not sample:
             raise DatasetError(f"{path} is empty")
         # The delimiter is on nearly every line that counts; a title or a note may lack it.
         longest = sorted(sample, key=len)[len(sample) // 2 :] if len(sample) < 8 else sample
-        self.delimiter = next((d for d in _DELIMITERS if self._parts_most(longest, d)), ",")
+        likely = (d for d in _DELIMITERS if self._parts_most(longest, d))
+        self.delimiter = records.DELIMITER if self._records else next(likely, ",")
         widths = Counter(len(self.cells(line)) for line in sample)
         self.width = max(widths, key=lambda width: (widths[width] * width, width))
 
@@ -33,14 +54,19 @@ class Text:
         return parted > len(lines) / 2 and (delimiter != " " or all(line.count(" ") > 60 for line in lines))
 
     def _all_lines(self) -> Iterator[str]:
-        with unzipped(self.path) as stream, io.TextIOWrapper(stream, encoding="utf-8-sig") as text:
+        if self._records:
+            yield from records.as_lines(self._records())
+            return
+        with unzipped(self.path) as stream, io.TextIOWrapper(stream, self._encoding) as text:
             try:
                 while line := text.readline(_LONGEST_LINE):
                     if len(line) == _LONGEST_LINE or "\0" in line:
-                        raise DatasetError(f"{self.path} is not a table in UTF-8 text; save it as CSV UTF-8")
+                        raise DatasetError(f"{self.path} is not text, nor in another format that is read")
                     yield "\n" if line.lower().startswith("sep=") else line  # Excel's hint, which we do without
-            except UnicodeDecodeError as error:
-                raise DatasetError(f"{self.path} is not UTF-8 text; save it as CSV UTF-8") from error
+            except UnicodeError as error:
+                raise DatasetError(
+                    f"{self.path} is not text in an encoding that is read; if it is a table, save it as CSV UTF-8"
+                ) from error
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Each line with its number, but for empty rows."""
@@ -52,7 +78,7 @@ class Text:
         reader = csv.reader(lines or self._all_lines(), delimiter=self.delimiter, skipinitialspace=True)
         try:
             for row in reader:
-                cells = [cell.strip() for cell in row]
+                cells = list(map(str.strip, row))
                 while cells and not cells[-1]:
                     cells.pop()
                 if cells:

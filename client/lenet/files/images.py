@@ -50,36 +50,36 @@ _File = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
 ImageLike = _File | Named | Mapping[str, Any] | Image.Image | NDArray[Any] | Tensor | list[Any]
 
 
-def decode(image: ImageLike, *, grey: bool = False) -> Pixels:
-    """uint8 [H, W], or unless `grey` also [H, W, 3], upright and opaque. The content tells the format, not the name."""
-    return decode_with_zoom(image, grey=grey)[0]
+def decode(image: ImageLike) -> Pixels:
+    """uint8 [H, W] or [H, W, 3], upright and opaque. The format is taken from the content, not the name."""
+    return decode_with_zoom(image)[0]
 
 
-def decode_with_zoom(image: ImageLike, *, grey: bool = False) -> tuple[Pixels, float]:
+def decode_with_zoom(image: ImageLike) -> tuple[Pixels, float]:
     """Also how many times larger the original is: 1, unless it was shrunk as it was read."""
     if isinstance(image, Named):
-        pixels, zoom = _decoded(image.content, image.name, grey)
+        pixels, zoom = _decoded(image.content, image.name)
         return np.ascontiguousarray(pixels.swapaxes(0, 1)) if image.transposed else pixels, zoom
     if isinstance(image, Mapping):
         if not (content := image.get("bytes") or image.get("path")):
             raise InputError("an image cell holds `bytes` or `path`; of a dataset's row, give only the image")
         image = content
-    return _decoded(image, os.fspath(image) if isinstance(image, str | os.PathLike) else "the image", grey)
+    return _decoded(image, os.fspath(image) if isinstance(image, str | os.PathLike) else "the image")
 
 
-def _decoded(image: Any, name: str, grey: bool) -> tuple[Pixels, float]:
+def _decoded(image: Any, name: str) -> tuple[Pixels, float]:
     with _translated(name):
         if isinstance(image, str | os.PathLike):
             with open(image, "rb") as file:  # noqa: PTH123 - making a Path takes longer than opening
-                return _from_file(file if file.seekable() else io.BytesIO(file.read()), name, grey)
+                return _from_file(file if file.seekable() else io.BytesIO(file.read()), name)
         if isinstance(image, bytes | bytearray | memoryview):
-            return _from_file(io.BytesIO(image), name, grey)
+            return _from_file(io.BytesIO(image), name)
         if isinstance(image, Image.Image):
-            return _from_pillow(image, name, max(image.size), grey)
+            return _from_pillow(image, name, max(image.size))
         if isinstance(image, list) or hasattr(image, "__array__"):
-            return _from_array(_unflattened(as_array(image)), grey), 1.0
+            return _from_array(_unflattened(as_array(image))), 1.0
         if hasattr(image, "read") and not isinstance(image, io.TextIOBase):
-            return _from_file(io.BytesIO(image.read()), name, grey)
+            return _from_file(io.BytesIO(image.read()), name)
     raise InputError(f"an image is a path, bytes, a binary file, a PIL image or an array, not {type(image).__name__}")
 
 
@@ -167,21 +167,18 @@ def pixels_in(content: bytes) -> int:
     return math.prod(size)
 
 
-def _from_file(file: IO[bytes], name: str, grey: bool) -> tuple[Pixels, float]:
+def _from_file(file: IO[bytes], name: str) -> tuple[Pixels, float]:
     start = file.read(_SMALL_FILE)
-    if len(start) < _SMALL_FILE:
-        if grey and (pixels := plain.grey_jpeg(start)) is not None:
-            return pixels, 1.0
-        if (pixels := plain.png(start)) is not None:
-            return pixels if pixels.ndim == 2 else _opaque(pixels, grey), 1.0
+    if len(start) < _SMALL_FILE and (pixels := plain.decoded(start)) is not None:
+        return _opaque(pixels), 1.0
     picture = _opened(file)
     side, factor = max(picture.size), _shrink_factor(picture.size, name)
     if picture.format == "PNG":
         picture.verify()  # its checksums, which decoding skips: a flipped bit would give a wrong picture
         picture = _opened(file)
-    elif picture.format in ("JPEG", "MPO"):  # it decodes at a fraction, or without its colours
-        picture.draft("L" if grey else None, (max(picture.width // factor, 1), max(picture.height // factor, 1)))
-    return _from_pillow(picture, name, side, grey)
+    elif factor > 1:
+        picture.draft(None, (picture.width // factor, picture.height // factor))  # a JPEG decodes at a fraction
+    return _from_pillow(picture, name, side)
 
 
 def _shrink_factor(size: tuple[int, ...], name: str) -> int:
@@ -212,7 +209,7 @@ def _reserve(tiff: ImageFile.ImageFile) -> None:
     tiff.im = Image.new(tiff.mode, (tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength])).im
 
 
-def _from_pillow(picture: Image.Image, name: str, original_side: int, grey: bool) -> tuple[Pixels, float]:
+def _from_pillow(picture: Image.Image, name: str, original_side: int) -> tuple[Pixels, float]:
     if _has_more_pages(picture):
         raise InputError(f"{name} has several pages or frames; give each as an image of its own")
     factor = _shrink_factor(picture.size, name)
@@ -227,10 +224,10 @@ def _from_pillow(picture: Image.Image, name: str, original_side: int, grey: bool
     if picture.mode != mode:
         picture = picture.convert(mode)
     picture = picture.reduce(factor) if factor > 1 else picture
-    return _opaque(np.asarray(picture), grey), original_side / max(picture.size)
+    return _opaque(np.asarray(picture)), original_side / max(picture.size)
 
 
-def _from_array(array: NDArray[Any], grey: bool) -> Pixels:
+def _from_array(array: NDArray[Any]) -> Pixels:
     shape = array.shape
     while array.ndim > 2 and len(array) == 1:
         array = array[0]
@@ -245,17 +242,16 @@ def _from_array(array: NDArray[Any], grey: bool) -> Pixels:
             f"an image array is numbers [H, W], [H, W, 1 to 4] or [H * H], not {array.dtype} {list(shape)}"
         )
     _shrink_factor(array.shape[:2], "the array")
-    return _opaque(_to_8_bits(array), grey)
+    return _opaque(_to_8_bits(array))
 
 
-def _opaque(pixels: Pixels, grey: bool) -> Pixels:
-    """[H, W] or [H, W, 1 to 4] without its alpha, and if `grey` without its colours."""
-    pixels = np.atleast_3d(pixels)
-    if pixels.shape[2] in (2, 4):
-        *colours, alpha = cv2.split(np.ascontiguousarray(pixels))  # many times quicker than NumPy's strided copies
+def _opaque(pixels: Pixels) -> Pixels:
+    """[H, W] or [H, W, 1 to 4] without its alpha."""
+    pixels = np.ascontiguousarray(pixels)
+    if pixels.ndim == 3 and pixels.shape[2] in (2, 4):
+        *colours, alpha = cv2.split(pixels)  # many times quicker than NumPy's strided copies
         pixels = _flatten(np.atleast_3d(np.asarray(cv2.merge(colours), np.uint8)), np.asarray(alpha, np.uint8))
-    pixels = np.ascontiguousarray(pixels[:, :, 0] if pixels.shape[2] == 1 else pixels)
-    return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8) if grey and pixels.ndim == 3 else pixels
+    return pixels[:, :, 0] if pixels.shape[2:] == (1,) else pixels
 
 
 def _to_8_bits(array: NDArray[Any]) -> Pixels:

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+import torch
 
 from lenet import DatasetError
+from lenet.datasets import open_dataset
 from lenet.preparing import prepare, prepare_at_once
 from tests.support import contents, idx_bytes, write_idx
 
@@ -82,6 +84,35 @@ def test_emnist_is_turned_upright_and_its_letters_are_not_digits(assert_clean, d
     assert_clean(write_idx(tmp_path, stored, labels, split="emnist-digits-test"))
     assert_clean(write_idx(tmp_path, stored, labels, split="renamed"), transposed=True)
     assert contents(write_idx(tmp_path, stored[:2], np.array([1, 26]), split="emnist-letters-test"))[2] == ["A", "Z"]
+
+
+def test_an_array_that_may_be_emnist_gets_a_note(assert_clean, digits, labels, tmp_path):
+    np.savez(tmp_path / "emnist_digits.npz", digits, labels)
+    assert_clean(tmp_path / "emnist_digits.npz")
+    assert "--transposed" in open_dataset(tmp_path / "emnist_digits.npz").notes[0]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_an_array_in_memory(assert_clean, digits, labels, form):
+    assert_clean(FORMS[form](digits), labels)
+
+
+def test_tensors_and_lists(assert_clean, digits, labels):
+    assert_clean(torch.tensor(digits / 255, requires_grad=True)[:, None], torch.tensor(labels))
+    assert_clean(list(digits), labels.tolist())
+    assert_clean(digits, labelled=False)
+    assert contents(digits[:3], ["007", None, 4])[2] == ["007", "", "4"]
+    with pytest.raises(DatasetError, match="holds 39 labels"):
+        contents(digits, labels[1:])
+    with pytest.raises(DatasetError, match="one array of images"):
+        contents([digits[0], digits[1, 1:]])
+
+
+def test_a_job_can_tell_one_array_from_another(digits, labels):
+    same, *others = [(digits.copy(), labels), (digits[::-1], labels), (digits, labels[::-1])]
+    identity = open_dataset(digits, labels).identity()
+    assert identity == open_dataset(*same).identity()
+    assert identity not in [open_dataset(*other).identity() for other in others]
 
 
 class Trap:

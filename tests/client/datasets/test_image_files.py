@@ -82,7 +82,6 @@ def test_a_table_of_labels(assert_clean, flat, labels, form):
     [
         ("a/x.png,1", "no row for b/x.png"),
         ("x.png,1", "fits both a/x.png and b/x.png"),
-        ("a/x.png,1\nb/x.png,2\nc/x.png,3", "line 4 .* 'c/x.png', which the source lacks"),
         ("a/x.png,1\nb/x.png,2\na/x.png,3", "two labels, on lines 2 and 4"),
     ],
 )
@@ -98,6 +97,41 @@ def test_a_name_as_macos_spells_it_and_a_label_left_empty(digits, tmp_path):
     files = {unicodedata.normalize("NFD", "é.png"): png(digits[0]), "z.png": png(digits[1])}
     write_files(tmp_path, files | {"l.csv": "file,label\né.png,007\nz.png,\n".encode()})
     assert contents(tmp_path, tmp_path / "l.csv")[2] == ["007", ""]
+
+
+@pytest.mark.parametrize("form", ["folder", "glob", "zip"])
+def test_debug_pictures_are_never_scans(digits, tmp_path, form):
+    names = ["a.png", "a.seen.png", "a.2.seen.png", "debug/a.seen.png"]
+    folder = write_files(tmp_path / "scans", dict.fromkeys(names, png(digits[0])))
+    source = {"folder": folder, "glob": folder / "**/*.png"}.get(form) or shutil.make_archive(folder, "zip", folder)
+    dataset = open_dataset(source)
+    assert (next(dataset.chunks()).ids, dataset.notes) == (["a.png"], ("pictures from --debug passed over: 3",))
+
+
+def test_webdataset_shards(assert_clean, digits, labels, tmp_path):
+    for shard, rows in enumerate((range(25), range(25, 40))):
+        files = {f"{n:03}.input.png": png(digits[n]) for n in rows} | {f"{n:03}.cls": b"%d\n" % labels[n] for n in rows}
+        folder = write_files(tmp_path / f"files{shard}", files)
+        shutil.make_archive(tmp_path / "shards" / f"shard-{shard:06}", "tar", folder)
+    assert contents(tmp_path / "shards/shard-000001.tar")[2] == contents(folder)[2] == list(map(str, labels[25:]))
+    assert assert_clean(tmp_path / "shards")[-1] == "shard-000001.tar/039.input.png"
+    assert_clean(tmp_path / "shards/*.tar")
+
+
+def test_image_files_can_be_transposed(assert_clean, digits, tmp_path):
+    write_files(tmp_path, {f"{n:02}.png": png(digit.T) for n, digit in enumerate(digits)})
+    assert_clean(tmp_path, transposed=True, labelled=False)
+
+
+def test_a_damaged_header_in_a_tar_is_not_its_end(flat, tmp_path):
+    path = tmp_path / shutil.make_archive(tmp_path / "a", "tar", flat)
+    with tarfile.open(path) as archive:
+        place = archive.getmembers()[20].offset
+    content = bytearray(path.read_bytes())
+    content[place] ^= 1
+    path.write_bytes(content)
+    with pytest.raises(DatasetError, match="corrupt"):
+        contents(path)
 
 
 def test_odd_things_in_a_folder_neither_hang_nor_vanish(digits, tmp_path):

@@ -1,15 +1,18 @@
+import bz2
 import gzip
 import json
+import lzma
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import xlsxwriter
 
 from lenet import DatasetError
 from lenet.datasets import open_dataset
 from lenet.preparing import prepare
-from tests.support import contents, png
+from tests.support import contents, png, write_files
 
 PIXELS = [f"pixel{n}" for n in range(784)]
 SHAPES = {  # the header, and a row from its number, label and pixels
@@ -23,6 +26,7 @@ SHAPES = {  # the header, and a row from its number, label and pixels
     "pandas": (["", *range(785)], lambda n, y, x: [n, y, *x]),
     "0 to 1": (None, lambda n, y, x: [f"{y}.0", *(round(value / 255, 4) for value in x)]),
     "savetxt": (None, lambda n, y, x: [f"{value:.18e}" for value in (y, *x)]),
+    "one-hot": (None, lambda n, y, x: [*x, *np.eye(10, dtype=int)[y]]),
     "dark on light": (None, lambda n, y, x: [*(255 - value for value in x), y]),
 }
 SAVED = {
@@ -59,6 +63,55 @@ def test_every_shape_however_it_was_saved(assert_clean, digits, labels, tmp_path
     assert ids == list(map(str, range(40)))
 
 
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        (None, lambda hot, x: [*hot.astype(float), *x]),
+        ([*PIXELS, *(f"label_{n}" for n in range(10))], lambda hot, x: [*x, *hot]),
+        ([*(f"y{n}" for n in range(10)), *PIXELS], lambda hot, x: [*hot.astype(int), *x]),
+        ([*PIXELS, *range(9, -1, -1)], lambda hot, x: [*x, *hot[::-1].astype(int)]),
+        ([f"V{n}" for n in range(1, 795)], lambda hot, x: [*x, *hot.astype(int)]),
+    ],
+)
+def test_one_hot_columns(assert_clean, digits, labels, tmp_path, header, row):
+    rows = [row(np.arange(10) == y, x.ravel()) for x, y in zip(digits, labels, strict=True)]
+    (tmp_path / "t.csv").write_text("\n".join(",".join(map(str, cells)) for cells in [header] * bool(header) + rows))
+    assert_clean(tmp_path / "t.csv")
+    columns = zip(header or range(794), zip(*rows, strict=True), strict=True)
+    pq.write_table(pa.table({str(name): np.array(cells) for name, cells in columns}), tmp_path / "t.parquet")
+    assert_clean(tmp_path / "t.parquet")
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: text.replace(",", "\t").encode("utf-16"),
+        lambda text: (text + "Quelle: März\n").encode("cp1252"),
+        lambda text: text.replace("label", "Ziffer").encode(),
+        lambda text: bz2.compress(text.encode()),
+        lambda text: lzma.compress(text.encode(), preset=0),
+    ],
+)
+def test_other_encodings_languages_and_compressions(assert_clean, digits, labels, tmp_path, saved):
+    (tmp_path / "t").write_bytes(saved(table("Kaggle", digits, labels)))
+    assert_clean(tmp_path / "t")
+
+
+def test_pixels_in_a_workbook(assert_clean, digits, labels, tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as workbook:
+        sheet = workbook.add_worksheet()
+        for n, row in enumerate([["label", *PIXELS], *np.c_[labels, digits.reshape(40, -1)].tolist()]):
+            sheet.write_row(n, 0, row)
+    assert_clean(tmp_path / "t.xlsx")
+
+
+@pytest.mark.parametrize("name", ["emnist_digits_test.csv", "EMNIST Digits.csv"])
+def test_emnist_under_a_respelt_name(assert_clean, digits, labels, tmp_path, name):
+    (tmp_path / name).write_text(table("label first", digits.transpose(0, 2, 1), labels))
+    assert_clean(tmp_path / name)
+    assert_clean(tmp_path)
+
+
 def test_gzip_an_id_column_and_columns_sorted_as_text(assert_clean, digits, labels, tmp_path):
     order = np.argsort(PIXELS)
     rows = [["ImageId", "label", *sorted(PIXELS)]]
@@ -75,10 +128,10 @@ def test_where_the_label_could_be_at_either_end_the_user_says(digits, tmp_path):
 
 
 def test_a_column_of_unknown_meaning_is_not_guessed_at(assert_clean, digits, labels, tmp_path):
-    (tmp_path / "t.csv").write_text(table("Kaggle", digits, labels).replace("label", "Ziffer"))
-    with pytest.raises(DatasetError, match="'Ziffer'"):
+    (tmp_path / "t.csv").write_text(table("Kaggle", digits, labels).replace("label", "Seite"))
+    with pytest.raises(DatasetError, match="'Seite'"):
         contents(tmp_path / "t.csv")
-    assert_clean(tmp_path / "t.csv", label_column="Ziffer")
+    assert_clean(tmp_path / "t.csv", label_column="Seite")
 
 
 def test_a_bad_row_is_an_error_of_its_own(digits, labels, tmp_path):
@@ -103,7 +156,6 @@ def test_a_bad_row_is_an_error_of_its_own(digits, labels, tmp_path):
         (lambda text: text.partition("\n")[2].replace(",0\n", ",\n").encode(), "lacks one of its 784"),
         (lambda text: b"\n\n", "empty"),
         (lambda text: text.split("\n")[0].encode(), "only a header"),
-        (lambda text: text.encode("utf-16"), "save it as CSV UTF-8"),
         (lambda text: b"file,label\na.png,1\n", "--labels"),
     ],
 )
@@ -130,6 +182,33 @@ def test_parquet(assert_clean, digits, labels, tmp_path):
     path.write_bytes(path.read_bytes()[:-10])
     with pytest.raises(DatasetError, match="cut off"):
         contents(path)
+
+
+def test_parquet_shards(assert_clean, digits, labels, tmp_path):
+    whole = pa.table({"image": [{"bytes": png(digit)} for digit in digits], "label": np.eye(10)[labels].tolist()})
+    folder = write_files(tmp_path / "set", {"README.md": b"", "logo.png": png(digits[0]), "data/.keep": b""})
+    paths = [folder / f"data/test-{n:05}-of-00002.parquet" for n in range(2)]
+    pq.write_table(whole[:25], paths[0])
+    pq.write_table(whole[25:], paths[1])
+    for source in (folder, folder / "data", folder / "data/*.parquet"):
+        assert assert_clean(source) == list(map(str, range(40)))
+        assert (open_dataset(source).count, open_dataset(source).files()) == (40, paths)
+    paths[0].unlink()
+    with pytest.raises(DatasetError, match="1 of the 2 shards"):
+        open_dataset(folder)
+    assert open_dataset(folder / "data/*.parquet").count == 15
+
+
+@pytest.mark.parametrize("cell", [lambda path: path, lambda path: {"bytes": None, "path": path}])
+def test_parquet_that_holds_paths(assert_clean, digits, labels, tmp_path, cell):
+    files = {f"images/{n}.png": png(digit) for n, digit in enumerate(digits)}
+    path = write_files(tmp_path, files) / "t.parquet"
+    pq.write_table(pa.table({"image": list(map(cell, files)), "label": labels}), path)
+    assert_clean(path)
+    before = open_dataset(path).identity()
+    (tmp_path / "images/3.png").unlink()
+    assert list(prepare(next(open_dataset(path).chunks()).images).errors) == [3]
+    assert open_dataset(path).identity() != before
 
 
 def test_a_missing_image_or_label_in_parquet_costs_only_its_row(digits, tmp_path):
