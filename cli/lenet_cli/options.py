@@ -86,6 +86,11 @@ class Parser(argparse.ArgumentParser):
         self.add_argument("--labels", metavar="FILE", help="a table of file,label; an array of labels; or `folders`")
         self.add_argument("--label-column", metavar="NAME|first|last", help="where it is unclear")
         self.add_argument("--split", metavar="NAME", help="which part, as train or test")
+        self.add_argument(
+            "--transposed",
+            action=argparse.BooleanOptionalAction,
+            help="swap each image's rows and columns; by default only for EMNIST's files",
+        )
 
     def add_connection(self) -> None:
         group = self.add_argument_group("for a server")

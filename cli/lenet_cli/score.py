@@ -1,6 +1,5 @@
 """`lenet score`"""
 
-from argparse import BooleanOptionalAction
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,6 @@ def score(arguments: list[str]) -> int:
     add("--fields", action="store_true", help="each image is a whole number, as for `read`")
     parser.add_length()
     parser.add_labels()
-    add("--transposed", action=BooleanOptionalAction, help="by default only for files named emnist-*")
     parser.add_overwrite()
     add("--restart", action="store_true", help="discard an unfinished job for this --out")
     add("--engine", choices=("local", "ray"), default="local", help="ray uses RAY_ADDRESS, or starts a Ray here")

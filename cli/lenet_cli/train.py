@@ -27,7 +27,7 @@ def train(arguments: list[str]) -> int:
     from lenet_training.recipes import load_recipe
     from lenet_training.source import Source
 
-    source = Source(given.data, given.labels, given.split, given.label_column)
+    source = Source(given.data, given.labels, given.split, given.label_column, transposed=given.transposed)
     recipe = load_recipe(
         given.recipe, seed=given.seed, passes=given.passes, start=given.start, usual_start=source.shipped_start
     )

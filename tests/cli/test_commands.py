@@ -12,7 +12,7 @@ from lenet import Client
 from lenet.model import shipped
 from lenet_training.recipes import built_in
 from lenet_training.runs import SHIPPED
-from tests.support import assert_one_line_error, lenet
+from tests.support import assert_one_line_error, lenet, write_idx
 
 FIELDS = ["id", "status", "label", "guess", "confidence", "error"]
 
@@ -84,6 +84,14 @@ def test_export_writes_a_file_that_the_client_opens(run, tmp_path):
     done = lenet("export", SHIPPED["digits"], "--out", tmp_path / "new" / "model.onnx", "--vector-bits", 256)
     assert (done.returncode, done.stderr) == (0, "")
     assert Client(tmp_path / "new" / "model.onnx").card == run.card
+
+
+def test_train_turns_transposed_images_upright(sample, tmp_path):
+    source = write_idx(tmp_path / "in", sample[0][:150].transpose(0, 2, 1), sample[1][:150], split="train")
+    options = ["--data", source, "--transposed", "--passes", 1, "--out", tmp_path / "run"]
+    done = lenet("train", "--recipe", "fine-tune", *options)
+    assert done.returncode == 0, done.stderr
+    assert json.loads((tmp_path / "run" / "run.json").read_text())["before"]["real"]["accuracy"] > 0.9
 
 
 def test_errors_are_one_line_that_names_the_cause(picture, dead_port, tmp_path):
