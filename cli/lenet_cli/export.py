@@ -55,6 +55,7 @@ def verify(arguments: list[str]) -> int:
     parser = Parser(verify)
     parser.add_run()
     parser.add_argument("--data", type=Path, metavar="SOURCE", help="default: 500 bundled MNIST digits")
+    parser.add_split()
     parser.add_argument(
         "--model",
         action="append",
@@ -70,7 +71,12 @@ def verify(arguments: list[str]) -> int:
 
     with progress_bars() as progress:
         verification = lenet_export.verify(
-            given.run or "digits", given.model, data=given.data, progress=progress, **parser.connection(given)
+            given.run or "digits",
+            given.model,
+            data=given.data,
+            split=given.split,
+            progress=progress,
+            **parser.connection(given),
         )
     rows = [("backend", "device", "images", "largest difference", "class changes", "result")]
     for result in verification.comparisons:

@@ -82,14 +82,21 @@ class Parser(argparse.ArgumentParser):
             "--length", type=_length, metavar="N|N-M", help="how many digits a field has, marks not counted"
         )
 
+    def add_split(self) -> None:
+        self.add_argument("--split", metavar="NAME", help="which part, as train, val or test; or `all`")
+
     def add_labels(self) -> None:
-        self.add_argument("--labels", metavar="FILE", help="a table of file,label; an array of labels; or `folders`")
+        self.add_argument(
+            "--labels",
+            metavar="FILE",
+            help="a table or workbook of file,label; an array of labels; `folders`; or `none`",
+        )
         self.add_argument("--label-column", metavar="NAME|first|last", help="where it is unclear")
-        self.add_argument("--split", metavar="NAME", help="which part, as train or test")
+        self.add_split()
         self.add_argument(
             "--transposed",
             action=argparse.BooleanOptionalAction,
-            help="swap each image's rows and columns; by default only for EMNIST's files",
+            help="the images are stored with rows for columns; by default only for files named as EMNIST's are",
         )
 
     def add_connection(self) -> None:

@@ -11,7 +11,9 @@ def score(arguments: list[str]) -> int:
     """Read every image of a dataset into a table. After any interruption, the same command goes on."""
     parser = Parser(score)
     add = parser.add_argument
-    add("source", metavar="SOURCE", help="a folder, quoted glob, zip, tar, IDX, npy, npz, CSV or Parquet file")
+    add(
+        "source", metavar="SOURCE", help="a folder, quoted glob, zip, tar, IDX, npy, npz, CSV, workbook or Parquet file"
+    )
     add("--out", type=Path, required=True, metavar="FILE", help="the results: .csv, .xlsx, .jsonl or .parquet")
     add("--summary", type=Path, metavar="FILE.json", help="also write the figures")
     add("--report", type=Path, metavar="FILE.html", help="also write a page of charts and pictures")

@@ -76,17 +76,20 @@ def verify(
     models: StrPath | Iterable[StrPath] = (),
     *,
     data: StrPath | None = None,
+    split: str | None = None,
     progress: Progress = silent,
     **options: Any,
 ) -> Verification:
     """Compare every backend of this machine, and each of `models`, a file or a URL, with the run in float64.
 
-    `data` is any dataset, in place of the bundled digits. `options`, such as `headers`, go to each model's `Client`.
+    `data` is any dataset, in place of the bundled digits, and `split` its part, by default the test one.
+    `options`, such as `headers`, go to each model's `Client`.
     """
     run = _for_inference(run)
     given = [os.fspath(model) for model in ([models] if isinstance(models, str | os.PathLike) else models)]
     targets = [model if is_url(model) else str(Path(model).expanduser()) for model in given]
-    found = parity.verify(run, graph_of(run), targets, None if data is None else Path(data), progress, **options)
+    data = None if data is None else Path(data)
+    found = parity.verify(run, graph_of(run), targets, data, progress, split, **options)
     # A backend that the machine lacks is no failure, but a model that was asked for and did not run is.
     comparisons = (
         replace(one, fault=one.not_run, not_run="") if one.not_run and one.backend in targets else one for one in found

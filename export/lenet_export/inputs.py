@@ -25,12 +25,14 @@ def probes(shape: tuple[int, ...]) -> Pixels:
     return np.concatenate([np.zeros_like(noise[:1]), np.full_like(noise[:1], 255), noise])
 
 
-def batches_from(data: Path | None, card: ModelCard, progress: Progress = silent) -> Iterator[Pixels]:
+def batches_from(
+    data: Path | None, card: ModelCard, progress: Progress = silent, split: str | None = None
+) -> Iterator[Pixels]:
     """A dataset as the model takes it; by default the bundled digits and the probes. A batch of one comes first,
     since a graph whose batch axis is frozen passes at one size.
     """
     in_rows = data is None and card.preprocessing == FIELD
-    dataset, done = open_dataset(data or shipped.MNIST_SAMPLE, usual_split="test"), 0
+    dataset, done = open_dataset(data or shipped.MNIST_SAMPLE, split=split, usual_split="test"), 0
     is_first = True
     with closing(prepared_chunks(dataset, HANDWRITING if in_rows else card.preprocessing)) as chunks:
         for chunk, prepared in chunks:

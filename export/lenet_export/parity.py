@@ -120,6 +120,7 @@ def verify(
     targets: Sequence[str] = (),
     data: Path | None = None,
     progress: Progress = silent,
+    split: str | None = None,
     **options: Any,
 ) -> list[Comparison]:
     """Compare `run` in PyTorch, `graph` in ONNX's evaluator and ONNX Runtime, and each target, file or URL.
@@ -140,4 +141,4 @@ def verify(
             "ONNX Runtime, CUDA": partial(runners.onnx_runtime, graph, "cuda"),
             **{target: partial(connect, target) for target in targets},
         }
-        return compare(run, backends, batches_from(data, run.card, progress))
+        return compare(run, backends, batches_from(data, run.card, progress, split))

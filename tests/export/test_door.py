@@ -90,8 +90,10 @@ def test_a_run_that_was_trained_further_is_another_model_and_is_left_as_it_is(ru
 
 
 def test_verify_takes_one_model_and_strings_and_fails_for_another_model(run, sample, tmp_path):
-    data = str(write_idx(tmp_path, sample[0][:3]))
-    same = verify(run, str(shipped.MODEL), data=data)
+    write_idx(tmp_path, sample[0][:2])
+    write_idx(tmp_path, sample[0][:3], split="train")
+    data = str(tmp_path)
+    same = verify(run, str(shipped.MODEL), data=data, split="train")
     assert (same.passed, same.fingerprint, same.comparisons[-1].images) == (True, run.card.fingerprint, 3)
     other = verify("digits", [shipped.FIELD_MODEL], data=data)
     assert (other.passed, bool(other)) == (False, False)

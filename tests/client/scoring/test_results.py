@@ -78,7 +78,7 @@ def test_the_summary_counts_blanks_and_errors_as_wrong_and_unlabelled_rows_as_ne
 
 
 def test_an_unreadable_image_gives_exit_status_3(mixed, tmp_path):
-    done = lenet("score", mixed.source, "--out", tmp_path / "o.csv")
+    done = lenet("score", mixed.source, "--labels", "none", "--out", tmp_path / "o.csv")
     assert done.returncode == 3
     assert "3 ok, 1 blank, 1 error" in done.stdout
     assert "truth" not in read_csv(tmp_path / "o.csv")[0]
