@@ -57,9 +57,8 @@ def open_dataset(
     choice.check_used()
     if not fields and dataset.labels_from not in (None, labelling.FOLDER_NAMES):
         dataset = Changed(dataset, as_classes)
-    return _upright(
-        dataset, next(iter(opened.files()), opened.source) if opened.source.is_dir() else opened.source, transposed
-    )
+    shards = opened.files() if opened.source.is_dir() else []
+    return _upright(dataset, shards[0] if shards else opened.source, transposed)
 
 
 def _in_memory(images: object) -> Dataset:

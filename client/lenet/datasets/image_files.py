@@ -59,6 +59,7 @@ class ImageFiles(Dataset):
         self._index = scratch_database(
             self,
             "CREATE TABLE images (name BLOB, size INTEGER, stamp INTEGER); CREATE TABLE others (name BLOB);"
+            "CREATE TABLE left_out (name BLOB);"
             "CREATE TABLE classes (sample BLOB PRIMARY KEY, label TEXT) WITHOUT ROWID",
         )
         self._seen, self.has_class_files = 0, False
@@ -108,6 +109,9 @@ class ImageFiles(Dataset):
         """The files that are no images, by name."""
         return (os.fsdecode(name) for (name,) in self._index.execute("SELECT name FROM others ORDER BY name"))
 
+    def left_out(self) -> Iterator[str]:
+        return (_as_text(os.fsdecode(name)) for (name,) in self._index.execute("SELECT name FROM left_out"))
+
     def has_any_in(self, folder: str) -> bool:
         bounds = os.fsencode(f"{folder}/"), os.fsencode(f"{folder}0")  # "0" is the character after "/"
         return bool(self._index.execute("SELECT 1 FROM images WHERE name > ? AND name < ?", bounds).fetchone())
@@ -118,9 +122,10 @@ class ImageFiles(Dataset):
         return str(found[0]) if found else ""
 
     def keep(self, is_wanted: Callable[[str], bool]) -> None:
-        """Forget the other images."""
+        """Leave out the other images."""
         rows = self._index.execute("SELECT rowid, name FROM images")
         unwanted = array("q", (row for row, name in rows if not is_wanted(_as_text(os.fsdecode(name)))))
+        self._index.executemany("INSERT INTO left_out SELECT name FROM images WHERE rowid = ?", zip(unwanted))
         self._index.executemany("DELETE FROM images WHERE rowid = ?", zip(unwanted))
         self.count -= len(unwanted)
         if unwanted:  # an archive's content no longer says what is read

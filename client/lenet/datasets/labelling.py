@@ -102,6 +102,8 @@ class Labeller:
     def _fitting_tables(self, images: ImageFiles, *, must_list_all: bool) -> tuple[_Tables, int, str] | None:
         if not (tables := self._tables_among(images)):
             return None
+        for name in images.left_out():  # a row that fits an image of another split too is for only one of them
+            tables.row_of(name)
         count, first = _without_rows(images, tables)
         if count == images.count or (count and must_list_all):
             raise next(iter(tables.by_folder.values())).lacks(first)

@@ -14,7 +14,7 @@ from lenet.datasets.index import scratch_database
 from lenet.datasets.splits import plain_split
 from lenet.errors import DatasetError
 
-_UPLOADED = re.compile(r"(?:^|.*/)upload/(?:\d+/)?[0-9a-f]{8}-")  # what Label Studio puts before a file's name
+_UPLOADED = re.compile(r"^(?:.*/)?upload/(?:\d+/)?[0-9a-f]{8}-")  # what Label Studio puts before a file's name
 
 
 def labelled(

@@ -1,6 +1,7 @@
 """CSV with a row for each image and a column for each pixel: Kaggle's, OpenML's, or with no header."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -103,7 +104,7 @@ class PixelCsv(Dataset):
         """[N, H, W], or nothing if any row is bad."""
         if not all(map(self._is_whole, rows)):
             return None
-        lines = [_PARTING.join(cells).replace(",", ".") for cells in rows]
+        lines = [unicodedata.normalize("NFKC", _PARTING.join(cells)).replace(",", ".") for cells in rows]
         try:
             pixels = np.loadtxt(lines, np.float32, None, _PARTING, usecols=self._layout.pixels, ndmin=2)
         except ValueError:

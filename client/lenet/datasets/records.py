@@ -6,13 +6,15 @@ import io
 import json
 import re
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from lenet.datasets import formats
 from lenet.datasets.base import ZIP_DAMAGE, reading, unzipped
+from lenet.datasets.image_files import IMAGE_NAME
 from lenet.errors import DatasetError
 
 DELIMITER = "\t"
@@ -44,7 +46,16 @@ def reader_for(path: Path, start: bytes) -> Callable[[], Rows] | None:
 
 
 def _workbook(path: Path) -> Rows:
-    """The first sheet that is visible and not empty."""
+    """Of the visible sheets, the first that names images, or else the largest: the others are covers and notes."""
+    largest: list[Sequence[object]] = []
+    for rows in _sheets(path):
+        if any(IMAGE_NAME.search(str(cell)) for row in islice(filter(any, rows), 10) for cell in row):
+            return rows
+        largest = max(largest, rows, key=lambda sheet: sum(map(len, sheet)))
+    return largest
+
+
+def _sheets(path: Path) -> Iterator[list[Sequence[object]]]:
     import python_calamine as calamine
 
     with reading(path, calamine.CalamineError), path.open("rb") as file:
@@ -61,8 +72,7 @@ def _workbook(path: Path) -> Rows:
                         raise DatasetError(f"{path} spans over 100 million cells; clear those far out") from error
                     raise
                 if found.start is not None:  # the empty rows above keep the lines' numbers those of the sheet
-                    return [*[()] * found.start[0], *found.to_python()]
-    return []
+                    yield [*[()] * found.start[0], *found.to_python()]
 
 
 def _json(path: Path) -> Rows:

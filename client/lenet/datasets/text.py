@@ -18,7 +18,7 @@ _LONGEST_LINE = 16 << 20
 # What Excel saves: CSV UTF-8, Unicode Text and, in the West, plain CSV. A few names are too little text to tell more
 # code pages apart.
 _ANSI = "cp1252"
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", _ANSI)
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", _ANSI)
 _JUDGED_BYTES = 8 << 20
 
 
@@ -27,7 +27,8 @@ def _encoding_of(path: Path) -> str:
 
     with unzipped(path) as stream:
         start = stream.read(_JUDGED_BYTES).removesuffix(b"\x1a")
-    return chardet.detect(start, max_bytes=_JUDGED_BYTES, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    found = chardet.detect(start, max_bytes=_JUDGED_BYTES, include_encodings=_ENCODINGS)["encoding"]
+    return "utf-8" if found in (None, "ascii") else str(found)
 
 
 class Text:
@@ -87,4 +88,6 @@ class Text:
             raise DatasetError(f"line {reader.line_num} of {self.path} is not a row of a table: {error}") from error
 
     def cells(self, line: str) -> list[str]:
+        if '"' not in line and " " not in line and (bare := line.strip("\n").rstrip(self.delimiter)):
+            return bare.split(self.delimiter)  # far quicker, for a long row
         return next(self.rows([line]), (0, list[str]()))[1]

@@ -104,3 +104,10 @@ def test_random_damage(originals, tmp_path, kind):
     for _ in range(ROUNDS):
         path.write_bytes(damaged(files[kind], rng))
         read(kind, path, folder)
+
+
+@pytest.mark.parametrize(("old", "new"), [(b"(3, 8", b"(-3,8"), (b"8), }", b"8,  }"), (b"|u1", b"|S0")])
+def test_a_damaged_npy_header(originals, tmp_path, old, new):
+    (tmp_path / "a.npy").write_bytes(originals[1]["npy"].replace(old, new))
+    with pytest.raises(DatasetError, match="corrupt"):
+        open_dataset(tmp_path / "a.npy")

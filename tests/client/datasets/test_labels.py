@@ -31,6 +31,7 @@ def text(header, row="{0},{1}"):
 def write_workbook(path, rows):
     with xlsxwriter.Workbook(path, {"default_date_format": "d.m"}) as workbook:
         workbook.add_worksheet("empty")
+        workbook.add_worksheet("cover").write_column(0, 0, ["How to fill this in"] * 50)
         old, sheet = workbook.add_worksheet("old"), workbook.add_worksheet()
         old.write_row(0, 0, ["0012.png", 9])
         old.hide()
@@ -68,6 +69,12 @@ TABLES = {
 def test_tables_as_people_have_them(scans, tmp_path, form):
     (tmp_path / "t").write_bytes(TABLES[form])
     assert labels_of(scans, tmp_path / "t") == labels_of(str(scans), str(tmp_path / "t"), fields=True) == EXPECTED
+
+
+@pytest.mark.parametrize(("encoding", "name", "noted"), [("ascii", "e", 0), ("utf-8", "é", 0), ("cp1252", "é", 1)])
+def test_only_a_guess_at_the_code_page_is_noted(digits, tmp_path, encoding, name, noted):
+    write_files(tmp_path, {f"{name}.png": png(digits[0]), "labels.csv": f"file,label\n{name}.png,7\n".encode(encoding)})
+    assert ["Western European" in note for note in open_dataset(tmp_path).notes] == [True] * noted
 
 
 def test_a_workbook_and_parquet(scans, tmp_path):

@@ -147,6 +147,14 @@ def test_the_rows_of_one_split_never_label_the_images_of_another(digits, folder)
     assert (ids, truths) == (["1.png"], ["5"])
 
 
+def test_nor_does_a_found_table_whose_bare_names_fit_both(digits, folder):
+    write_files(folder, dict.fromkeys(["train/1.png", "test/1.png"], png(digits[0])) | {"labels.csv": b"1.png,3"})
+    dataset = open_dataset(folder, split="test")
+    assert dataset.labels_from is None
+    assert "fits both" in dataset.notes[-1]
+    assert contents(folder, folder / "labels.csv", split="train")[2] == ["3"]
+
+
 def test_a_source_without_parts_has_none_to_choose(digits, folder):
     with pytest.raises(DatasetError, match="leave out --split"):
         open_dataset(write_files(folder, {"a.png": png(digits[0])}), split="test")

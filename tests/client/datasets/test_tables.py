@@ -88,6 +88,7 @@ def test_one_hot_columns(assert_clean, digits, labels, tmp_path, header, row):
         lambda text: text.replace(",", "\t").encode("utf-16"),
         lambda text: (text + "Quelle: März\n").encode("cp1252"),
         lambda text: text.replace("label", "Ziffer").encode(),
+        lambda text: text.replace(",0,", ",\uff10,", 5).encode(),
         lambda text: bz2.compress(text.encode()),
         lambda text: lzma.compress(text.encode(), preset=0),
     ],
