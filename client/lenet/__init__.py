@@ -13,9 +13,8 @@ from lenet.errors import (
     ServerError,
     UnavailableError,
 )
-from lenet.fields.reading import Character, Reading
 from lenet.model.card import ModelCard
-from lenet.prediction import Prediction, Status
+from lenet.results import Character, Prediction, Reading, Reason, Status
 
 __all__ = [
     "AsyncClient",
@@ -30,6 +29,7 @@ __all__ = [
     "ModelError",
     "Prediction",
     "Reading",
+    "Reason",
     "RefusedError",
     "ServerError",
     "Status",

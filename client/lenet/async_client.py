@@ -8,13 +8,12 @@ from itertools import islice
 from typing import Any, Self, TypeVar
 
 from lenet.arrays import Outputs, Pixels
-from lenet.client import WINDOW, Client, check_is_many
+from lenet.client import CHUNK, Client, check_is_many
 from lenet.errors import LenetError
-from lenet.fields.reading import Reading
 from lenet.files.images import ImageLike
 from lenet.model.card import ModelCard
-from lenet.prediction import Prediction
 from lenet.readers.decoding import LengthLike
+from lenet.results import Prediction, Reading
 
 Result = TypeVar("Result")
 Images = Iterable[ImageLike] | AsyncIterable[ImageLike]
@@ -101,8 +100,8 @@ class AsyncClient:
         client = await self._connected()
         source = pulled(aiter(images)) if isinstance(images, AsyncIterable) else images
         rows = await self._in_thread(partial(call, client, source))  # it may have a model to open
-        while window := await self._in_thread(lambda: list(islice(rows, WINDOW))):
-            for prediction in window:
+        while chunk := await self._in_thread(lambda: list(islice(rows, CHUNK))):
+            for prediction in chunk:
                 yield prediction
 
     async def aclose(self) -> None:

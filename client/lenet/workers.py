@@ -3,13 +3,16 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing
+from importlib.machinery import ModuleSpec
 from itertools import chain, islice
+from multiprocessing.context import SpawnContext, SpawnProcess
 from typing import Any, TypeVar
 
 import cv2
@@ -22,6 +25,25 @@ Result = TypeVar("Result")
 
 _MOST_WORKERS = 16
 _shared: Any = None  # in a worker
+_starting = threading.Lock()
+
+
+class _Worker(SpawnProcess):
+    """One that does not run the main script again, which therefore needs no `if __name__ == "__main__":`."""
+
+    def start(self) -> None:
+        main = sys.modules["__main__"]
+        with _starting:
+            # `multiprocessing` imports the main module by this name, and takes `__main__` to be there already.
+            spec, main.__spec__ = main.__spec__, ModuleSpec("__main__", None)
+            try:
+                super().start()
+            finally:
+                main.__spec__ = spec
+
+
+class _WithoutMain(SpawnContext):
+    Process = _Worker
 
 
 def cores() -> int:
@@ -62,11 +84,13 @@ def in_parallel(
     jobs = iter(jobs)
     first = list(islice(jobs, 3))
     workers = min(cores(), _MOST_WORKERS)
-    if len(first) < 3 or workers == 1:  # starting processes would cost more than it saves
+    # Starting processes would cost more than it saves; and the worker of another pool may have none.
+    if len(first) < 3 or workers == 1 or multiprocessing.current_process().daemon:
         yield from (shortcut(job) or work(shared, job) for job in chain(first, jobs))
         return
     # Forking is not safe beside the threads of gRPC, PyTorch and ONNX Runtime. Workers start with their first job.
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start, (shared,))
+    context = SpawnContext() if getattr(work, "__module__", "") == "__main__" else _WithoutMain()
+    pool = ProcessPoolExecutor(workers, context, _start, (shared,))
 
     def started(job: Job) -> Future[Result]:
         if (result := shortcut(job)) is None:

@@ -3,16 +3,14 @@
 from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from functools import partial
 
 from lenet.datasets.base import Chunk, Dataset
-from lenet.preparing import Images, Prepared, prepare, prepare_at_once
+from lenet.readers import Prepared, Reader
+from lenet.readers.prepared import Images
 from lenet.workers import ahead, in_parallel
 
 
-def prepared_chunks(
-    dataset: Dataset, preprocessing: str, skip: int = 0
-) -> Generator[tuple[Chunk, Prepared], None, None]:
+def prepared_chunks(dataset: Dataset, reader: Reader, skip: int = 0) -> Generator[tuple[Chunk, Prepared], None, None]:
     """Each chunk's ids and labels, with its images prepared; all but the first `skip` rows, in order.
 
     Three things overlap: a thread reads, a process on each core normalises, and the caller does its own work.
@@ -24,11 +22,6 @@ def prepared_chunks(
             waiting.append(Chunk(chunk.ids, [], chunk.truths))
             yield chunk.images
 
-    shortcut = partial(prepare_at_once, preprocessing=preprocessing)
-    with closing(ahead(in_parallel(_prepare, preprocessing, jobs(), shortcut))) as stream:
+    with closing(ahead(in_parallel(type(reader).prepare, reader, jobs(), reader.prepare_at_once))) as stream:
         for prepared in stream:
             yield waiting.popleft(), prepared
-
-
-def _prepare(preprocessing: str, images: Images) -> Prepared:
-    return prepare(images, preprocessing)

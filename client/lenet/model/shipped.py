@@ -8,5 +8,11 @@ _IN_WHEEL = _PACKAGE / "model_repository"
 
 REPOSITORY = _IN_WHEEL if _IN_WHEEL.is_dir() else _PACKAGE.parents[1] / "serving" / "model_repository"
 MODEL_NAME, FIELD_MODEL_NAME = "lenet5", "lenet5_field"
-MODEL, FIELD_MODEL = (REPOSITORY / name / "1" / "model.onnx" for name in (MODEL_NAME, FIELD_MODEL_NAME))
 MNIST_SAMPLE = _PACKAGE / "sample" / "sample-images-idx3-ubyte.gz"
+
+
+def graph_of(name: str) -> Path:
+    return REPOSITORY / name / "1" / "model.onnx"
+
+
+MODEL, FIELD_MODEL = graph_of(MODEL_NAME), graph_of(FIELD_MODEL_NAME)

@@ -1,1 +1,27 @@
-"""From images to answers, for each kind of model."""
+"""From images to answers, for each kind of model. The client, scoring, the endpoints and training all read so."""
+
+from functools import partial
+
+from lenet.model.preprocessing import COLOUR, FIELD, GREY, HANDWRITING
+from lenet.readers.answers import Answers
+from lenet.readers.base import Reader, Rules
+from lenet.readers.character import CharacterReader
+from lenet.readers.line import LineReader
+from lenet.readers.picture import PictureReader
+from lenet.readers.prepared import Prepared
+from lenet.vision.fields.strip import find_strips
+from lenet.vision.handwriting import find_characters
+from lenet.vision.whole import resized
+
+__all__ = ["READERS", "Answers", "CharacterReader", "LineReader", "PictureReader", "Prepared", "Reader", "Rules"]
+
+# By the preprocessing that a card or a recipe names.
+READERS: dict[str, Reader] = {
+    reader.preprocessing: reader
+    for reader in (
+        CharacterReader(HANDWRITING, find_characters),
+        LineReader(FIELD, find_strips),
+        PictureReader(GREY, partial(resized, channels=1)),
+        PictureReader(COLOUR, partial(resized, channels=3)),
+    )
+}

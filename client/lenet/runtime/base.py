@@ -1,17 +1,14 @@
 """What a backend is: the way in which a uint8 batch becomes output arrays, and nothing more."""
 
 import math
-import re
 import time
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from lenet.arrays import Outputs, Pixels
 from lenet.errors import DeviceError, InputError
-from lenet.fields.batching import places_in
 from lenet.model.card import ModelCard
-from lenet.preprocessing import FIELD
+from lenet.runtime.headers import Headers
 
 DEVICES = ("auto", "cpu", "cuda")
 
@@ -29,16 +26,12 @@ class Settings:
     threads: int | None
     timeout: float
     ca_file: str | None
-    headers: Mapping[str, str] = field(repr=False)
+    headers: Headers = field(repr=False)
 
     def __post_init__(self) -> None:
         check_device(self.device)
         if not 0 < self.timeout < math.inf or (self.threads is not None and self.threads < 1):
             raise InputError("timeout and threads must be numbers above 0")
-        # Checked here because the libraries would quote a bad header in their errors.
-        for name, value in self.headers.items():
-            if not (isinstance(value, str) and re.fullmatch(r"[\w.-]+\n[ -~]*", f"{name}\n{value}", re.ASCII)):
-                raise InputError("a header is a name of letters, digits and dashes, and a value of printable ASCII")
 
 
 @dataclass(frozen=True)
@@ -49,23 +42,19 @@ class Model:
     device: str
     target: str  # the absolute path, or the URL with the version: what opens this very model again
     version: str
-    outputs: tuple[str, ...]
-    max_batch_size: int  # of images of 32x32; a wider one counts for as many as would fill it
-
-    def output_shape(self, batch: Pixels) -> tuple[int, ...]:
-        places = (places_in(batch.shape[3]),) if self.card.preprocessing == FIELD else ()
-        return (len(batch), *places, len(self.card.labels))
+    max_batch_size: int  # of square images; a wider one counts for as many as would fill it
+    unsealed_sha256: str | None = None  # of a file in this process that has no seal to show a change
 
 
 class Deadline:
     """When a call gives up. A large call has its time again with each part that succeeds."""
 
     def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
+        self.seconds = seconds
         self.renew()
 
     def renew(self) -> None:
-        self._end = time.monotonic() + self._seconds
+        self._end = time.monotonic() + self.seconds
 
     def left(self) -> float:
         return self._end - time.monotonic()
@@ -76,6 +65,6 @@ class Backend(Protocol):
     in_flight: int  # how many calls of `run` at once keep it busy
 
     def run(self, batch: Pixels, deadline: Deadline, only: Model | None) -> tuple[Outputs, Model]:
-        """The outputs for 1 to `max_batch_size` images, and the model that gave them: `only`, if that is given."""
+        """The outputs for 1 to `max_batch_size` images, and the model that gave them. `only` is the one to ask."""
 
     def close(self) -> None: ...

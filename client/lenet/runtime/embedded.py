@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import hashlib
 import io
 import os
 import sys
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from lenet.arrays import Outputs, Pixels
 from lenet.errors import DeviceError, ModelError, one_line
-from lenet.model import card
+from lenet.model import card, seal
 from lenet.runtime.base import Deadline, Model, Settings
 from lenet.workers import cores
 
@@ -80,17 +81,20 @@ def read_model(path: Path) -> bytes:
     except OSError as error:
         raise ModelError(
             f"cannot read the model {path}: {error.strerror}; give an .onnx file made by `lenet export`, "
-            "or a URL such as grpc://localhost:8001"
+            "a run folder, or a URL such as grpc://localhost:8001"
         ) from error
 
 
 class EmbeddedBackend:
     def __init__(self, path: Path, settings: Settings) -> None:
-        self._session = open_session(read_model(path), settings.device, path, threads=1)
-        its_card = card.ModelCard.from_json(self._session.get_modelmeta().custom_metadata_map.get(card.KEY), path)
+        graph = read_model(path)
+        self._session = open_session(graph, settings.device, path, threads=1)
+        self._outputs = [output.name for output in self._session.get_outputs()]
+        about = self._session.get_modelmeta()
+        its_card = seal.card_of(graph, about.custom_metadata_map, about.producer_name, path)
+        digest = None if seal.KEY in about.custom_metadata_map else hashlib.sha256(graph).hexdigest()
         device = "cuda" if _CUDA in self._session.get_providers() else "cpu"
-        outputs = tuple(output.name for output in self._session.get_outputs())
-        self.model = Model(its_card, device, str(path.absolute()), "", outputs, _BATCH_SIZES[device])
+        self.model = Model(its_card, device, str(path.absolute()), "", _BATCH_SIZES[device], digest)
         # The layers are too small to share among threads, so each core takes batches of its own.
         self.in_flight = settings.threads or (cores() if device == "cpu" else 2)
 
@@ -99,7 +103,7 @@ class EmbeddedBackend:
             outputs = self._session.run(None, {card.INPUT: batch})
         except Exception as error:
             raise ModelError(f"{self.model.target} failed on {self.model.device}: {one_line(error)}") from error
-        return dict(zip(self.model.outputs, outputs, strict=True)), self.model
+        return dict(zip(self._outputs, outputs, strict=True)), self.model
 
     def close(self) -> None:
         """The session's memory goes with this object."""

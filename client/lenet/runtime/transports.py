@@ -131,7 +131,6 @@ class _Grpc(_Protocol):
         # As HTTP gives it, but only the parts in use: converting all of it takes longer than the call.
         return {
             "max_batch_size": config.max_batch_size,
-            "output": [{"name": output.name} for output in config.output],
             "instance_group": [{"kind": group.Kind.Name(group.kind)} for group in config.instance_group],
             "parameters": {key: {"string_value": value.string_value} for key, value in config.parameters.items()},
         }
@@ -204,7 +203,7 @@ class _Http(_Protocol):
     def config(self, version: str, seconds: float) -> dict[str, Any]:
         with self._call(version, "/config", seconds) as reply:
             config = json.loads(reply.data)
-            return {key: config[key] for key in ("max_batch_size", "output", "instance_group", "parameters")}
+            return {key: config[key] for key in ("max_batch_size", "instance_group", "parameters")}
 
     def infer(self, version: str, batch: Pixels, seconds: float) -> tuple[Outputs, str]:
         client, length = self._api.InferenceServerClient, "Inference-Header-Content-Length"

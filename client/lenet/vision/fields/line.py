@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from lenet.arrays import Floats
 from lenet.vision.box import Box
+from lenet.vision.found import Doubt
 from lenet.vision.handwriting.morphology import patches
 
 _LOWEST = 6  # pixels; anything lower is a speck or a dash
@@ -26,7 +27,7 @@ class Line:
     height: float  # between the highest and lowest fiftieth of its ink
     slant: float  # how far strokes lean to the right, for each pixel that they rise
     pitch: float  # from one upright stroke to the next
-    alone: bool
+    doubt: Doubt
 
 
 def find_line(shaded: Floats) -> Line | None:
@@ -69,11 +70,11 @@ def find_line(shaded: Floats) -> Line | None:
 
     rivals = ~members & (away >= _OFF_THE_LINE) & (heights > np.where(is_cut, 0.75, 0.55) * height)
     rivals &= masses > 0.15 * np.median(masses[members])
-    alone = not rivals.any() and not _is_split(boxes[members], height)
+    doubt: Doubt = "several_lines" if rivals.any() else _split(boxes[members], height)
     strokes = np.count_nonzero(body[:, 1:] > body[:, :-1]) + np.count_nonzero(body[:, 0])
     slant = _slant(shaded[box.widened(2).slices])
     pitch = max(box.width - abs(slant) * height, 0.4 * height) / (strokes / height)
-    return Line(whole, (x, y), slope, height, slant, pitch, alone)
+    return Line(whole, (x, y), slope, height, slant, pitch, doubt)
 
 
 def _in_line_with(boxes: NDArray[np.int32], tall: NDArray[np.bool_], main: int) -> NDArray[np.bool_]:
@@ -91,13 +92,13 @@ def _in_line_with(boxes: NDArray[np.int32], tall: NDArray[np.bool_], main: int) 
     return members
 
 
-def _is_split(boxes: NDArray[np.int32], height: float) -> bool:
+def _split(boxes: NDArray[np.int32], height: float) -> Doubt:
     """Whether the characters stand far apart, or over one another, as where two lines touch."""
     boxes = boxes[np.argsort(boxes[:, 0])]
     if (boxes[1:, 0] - np.maximum.accumulate(boxes[:-1, 2]) > _FAR * height).any():
-        return True
+        return "several_numbers"
     shared = np.minimum(boxes[:-1, 2:], boxes[1:, 2:]) - np.maximum(boxes[:-1, :2], boxes[1:, :2])
-    return bool(((shared[:, 0] > 0) & (shared[:, 1] <= 0)).sum() > 1)
+    return "several_lines" if ((shared[:, 0] > 0) & (shared[:, 1] <= 0)).sum() > 1 else ""
 
 
 def _slant(shaded: Floats) -> float:

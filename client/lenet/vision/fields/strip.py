@@ -1,54 +1,43 @@
 """From a picture of a field to the network's input. Training and inference both call `normalise_field`."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from lenet.arrays import Floats, Pixels
 from lenet.errors import InputError
-from lenet.preprocessing import SIDE
-from lenet.vision.box import Box
+from lenet.model.preprocessing import MAX_WIDTH, SIDE
 from lenet.vision.fields import ink
 from lenet.vision.fields.line import Line, find_line
 from lenet.vision.fields.rulings import without_rulings
+from lenet.vision.found import Found, Matrix, zoomed
 from lenet.vision.handwriting import fit, paper, sheet
 from lenet.vision.handwriting.morphology import shrunk
 
-MAX_WIDTH = 4096  # columns of the strip: about 200 digits
 MARGIN = 14  # bare columns at each end, so that the middle of a window reaches the first and the last character
 
 _HEIGHT = 19.0  # of the writing in the strip; MNIST's digits are 18 by the same measure
-_PITCH, _STRETCH = 12.0, (0.85, 1.45)  # narrow writing is widened towards this pitch, since places are 4 columns apart
+_PITCH, _STRETCH = (
+    12.0,
+    (0.85, 1.45),
+)  # narrow writing is widened towards this pitch, as steps are 4 columns apart
 _OVERSAMPLE = 2
 # A picture is searched at this many pixels on its shorter side. Each look shrinks it by at most _MAX_SHRINK, or a
 # hairline would fade into the paper. Writing that comes out lower or higher than _ENOUGH gets a second look.
 _SEARCH_SIDE, _MAX_SHRINK, _ENOUGH = 100, 6, (24, 100)
 _LONGEST_SHEET = 12  # times its height
 
-Matrix = NDArray[np.float64]
+
+def find_strips(pictures: Sequence[Pixels]) -> Iterator[Found | None]:
+    return map(normalise_field, pictures)
 
 
-@dataclass(frozen=True, slots=True)
-class Strip:
-    pixels: Pixels  # [32, W], ink bright on dark, upright and level
-    to_picture: Matrix  # [3, 3]: from a point of the strip to the same point in the picture
-    picture: Box  # the bounds of that
-    alone: bool  # false if other writing was left out of it
-
-
-def _zoomed(factor: float, left: float = 0, top: float = 0) -> Matrix:
-    """To a picture from its crop at (left, top), shrunk by `factor`. A pixel's coordinates are those of its centre."""
-    return np.array([[factor, 0, left + (factor - 1) / 2], [0, factor, top + (factor - 1) / 2], [0, 0, 1]])
-
-
-def normalise_field(picture: Pixels, zoom: float = 1.0) -> Strip | None:
-    """The line of writing in a picture [H, W] or [H, W, 3], or nothing if it is blank. Positions are given in an
-    original that is `zoom` times as large.
-    """
-    bounds, to_original = Box(0, 0, round(zoom * picture.shape[1]), round(zoom * len(picture))), _zoomed(zoom)
+def normalise_field(picture: Pixels) -> Found | None:
+    """The line of writing in a picture [H, W] or [H, W, 3], bright on dark, upright and level; None if it is blank."""
+    to_original = zoomed(1)
     grey, shrink = _for_searching(picture)
     if found := sheet.find_sheet(grey, shrink, _LONGEST_SHEET):
         picture, to_original = found.cut_from(picture), to_original @ found.to_picture
@@ -58,17 +47,17 @@ def normalise_field(picture: Pixels, zoom: float = 1.0) -> Strip | None:
     is_dark = ink.is_dark(grey)
     if (first := _look(grey if is_dark else ~grey)) is None:
         return None
-    (shaded, line), to_picture = first, _zoomed(shrink)
+    (shaded, line), to_picture = first, zoomed(shrink)
     if (shrink > 1 and line.height < _ENOUGH[0]) or line.height > _ENOUGH[1]:
         crop = line.box.widened(round(line.height)).scaled(shrink)
         part = picture[crop.slices]
         shrink = max(min(round(line.height * shrink / 40), min(part.shape[:2]) // 2), 1)
         grey = paper.to_grey(shrunk(part, shrink))
         if closer := _look(grey if is_dark else ~grey):
-            shaded, line = closer[0], replace(closer[1], alone=closer[1].alone and line.alone)
-            to_picture = _zoomed(shrink, crop.left, crop.top)
+            shaded, line = closer[0], replace(closer[1], doubt=closer[1].doubt or line.doubt)
+            to_picture = zoomed(shrink, crop.left, crop.top)
     pixels, to_searched = _drawn(shaded, line)
-    return Strip(pixels, to_original @ to_picture @ to_searched, bounds, line.alone)
+    return Found(pixels, to_original @ to_picture @ to_searched, line.doubt)
 
 
 def _for_searching(picture: Pixels) -> tuple[Pixels, int]:
@@ -105,7 +94,7 @@ def _drawn(shaded: Floats, line: Line) -> tuple[Pixels, Matrix]:
     if down > 1.4 * _OVERSAMPLE:  # or thin strokes would fall between the samples
         shaded = np.asarray(cv2.blur(shaded, (round(down / _OVERSAMPLE) | 1,) * 2))
     size, flags = (_OVERSAMPLE * width, _OVERSAMPLE * SIDE), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    large: Floats = np.asarray(cv2.warpAffine(shaded, (to_picture @ _zoomed(1 / _OVERSAMPLE))[:2], size, flags=flags))
+    large: Floats = np.asarray(cv2.warpAffine(shaded, (to_picture @ zoomed(1 / _OVERSAMPLE))[:2], size, flags=flags))
     if lacking := fit.lack_of_boldness(large, _OVERSAMPLE, len(large)):
         large = fit.thickened(large, lacking)
     small = cv2.resize(large, (width, SIDE), interpolation=cv2.INTER_AREA)
@@ -115,4 +104,4 @@ def _drawn(shaded: Floats, line: Line) -> tuple[Pixels, Matrix]:
     strip = np.zeros((SIDE, max(inked[-1] + 1 - inked[0] + 2 * MARGIN, SIDE)), np.uint8)
     start = max(inked[0] - 1, 0)
     strip[:, MARGIN - 1 :][:, : len(pixels[0, start : inked[-1] + 2])] = pixels[:, start : inked[-1] + 2]
-    return strip, to_picture @ _zoomed(1, start + 1 - MARGIN)
+    return strip, to_picture @ zoomed(1, start + 1 - MARGIN)

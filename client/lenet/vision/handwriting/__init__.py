@@ -5,17 +5,18 @@ out boxes and ruled lines (`lines`), choose the character's marks (`marks`), and
 """
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lenet.arrays import Pixels
-from lenet.preprocessing import SIDE
 from lenet.vision.box import Box
+from lenet.vision.found import Doubt, Found, zoomed
 from lenet.vision.handwriting import fit, lines, marks, paper, polarity, sheet
 from lenet.vision.handwriting.morphology import shrunk
 
-__all__ = ["Box", "Glyph", "normalise"]
+__all__ = ["Box", "Glyph", "find_characters", "normalise"]
 
 # A picture is searched at this many pixels a side. Each look shrinks it by at most _MAX_SHRINK, or a hairline
 # would fade into the paper.
@@ -23,21 +24,29 @@ _SEARCH_SIDE, _MAX_SHRINK = 96, 6
 _NARROWEST = 48  # and a strip is left about this wide
 # A character that comes out smaller than this gets a second look, at a crop of the full picture.
 _ENOUGH_PIXELS = 26
+_WIDE = 0.7  # times the height
 
 
 @dataclass(frozen=True, slots=True)
 class Glyph:
     pixels: Pixels  # [32, 32], ink bright on dark
     box: Box  # where in the picture the character is
-    alone: bool = True  # false if another whole character was left out of it
+    doubt: Doubt
+
+
+def find_characters(pictures: Sequence[Pixels]) -> Iterator[Found | None]:
+    return (glyph and _found(glyph) for glyph in map(normalise, pictures))
+
+
+def _found(glyph: Glyph) -> Found:
+    box, ink = glyph.box, Box.around(glyph.pixels)
+    zoom = box.size / max(ink.size, 1)
+    to_picture = zoomed(zoom, box.left - zoom * ink.left, box.top - zoom * ink.top)
+    return Found(glyph.pixels, to_picture, glyph.doubt, wide=box.width > _WIDE * box.height)
 
 
 def normalise(picture: Pixels) -> Glyph | None:
     """The character in a picture [H, W] or [H, W, 3], or nothing if it is blank."""
-    if picture.shape == (fit.MNIST_SIDE,) * 2 or picture.shape == (SIDE,) * 2:
-        (pixels,), (is_fitted,) = fit.as_they_are(picture[None])
-        if is_fitted:
-            return Glyph(pixels, Box.around(picture ^ picture[0, 0]))
     grey, shrink = _for_searching(picture)
     if (found := sheet.find_sheet(grey, shrink)) is None:
         return _first_look(picture, grey, shrink)
@@ -59,11 +68,11 @@ def _first_look(picture: Pixels, grey: Pixels, shrink: int) -> Glyph | None:
         closer = _character(part, grey)
         # What fills the crop is a line or an edge, which only the first look could tell from a stroke.
         if closer and closer.box.size < 0.9 * max(part.shape):
-            character = replace(closer, alone=closer.alone and character.alone)
+            character = replace(closer, doubt=closer.doubt or character.doubt)
             box = closer.box.scaled(shrink).moved(crop.left, crop.top)
     if character.is_speck(small=box.size < max(picture.shape[:2]) / 4):
         return None
-    return Glyph(fit.fitted(character.ink), box, character.alone)
+    return Glyph(fit.fitted(character.ink), box, character.doubt)
 
 
 def _character(grey: Pixels, whole: Pixels) -> marks.Character | None:

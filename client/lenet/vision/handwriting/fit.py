@@ -2,47 +2,15 @@
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from lenet.arrays import Floats, Pixels
-from lenet.preprocessing import SIDE
+from lenet.model.preprocessing import SIDE
+from lenet.vision.mnist import BOX
 
-BOX, MNIST_SIDE = 20, 28
 # MNIST's centre of mass is pixel 14 of 28, half a pixel beyond the middle.
 _CENTRE = SIDE // 2
 _MIN_STROKE = 2.0  # pixels in the box; MNIST's pen is about 2.5
-_MOST_INK = 0.8 * 255 * BOX**2  # more is a patch of paper, not a digit
 _OVERSAMPLE = 3  # strokes are thickened at this multiple of the box's size
-
-
-def as_they_are(images: Pixels) -> tuple[Pixels, NDArray[np.bool_]]:
-    """[N, S, S] as [N, 32, 32] with ink bright, and which of them were in MNIST's form and so need nothing more."""
-    if images[:, 0, 0].any():
-        images = np.where(images[:, :1, :1] == 0, images, ~images)
-    return _framed(images), _already_fitted(images)
-
-
-def _already_fitted(images: Pixels) -> NDArray[np.bool_]:
-    """Which of [N, S, S] are in MNIST's form: bright on black, about the box's size, and centred by mass."""
-    side = images.shape[1]
-    places = np.arange(side, dtype=np.float32) - side // 2
-    fitted: NDArray[np.bool_] = images.reshape(len(images), -1).max(axis=1) >= 240
-    ink = images.astype(np.float32)
-    spans = []
-    for profile in (np.einsum("nij->nj", ink), np.einsum("nij->ni", ink)):
-        mass = profile.sum(axis=1)
-        fitted &= (np.abs((profile * places).sum(axis=1)) < 0.75 * mass) & (mass < _MOST_INK)
-        spans.append(side - (profile > 0).argmax(axis=1) - (profile[:, ::-1] > 0).argmax(axis=1))
-    fitted &= np.abs(np.maximum(*spans) - (BOX - 1)) <= 1
-    return fitted
-
-
-def _framed(images: Pixels) -> Pixels:
-    """[N, S, S] with a black border, to [N, 32, 32]."""
-    border = (SIDE - images.shape[1]) // 2
-    frames = np.zeros((len(images), SIDE, SIDE), np.uint8)
-    frames[:, border : SIDE - border, border : SIDE - border] = images
-    return frames
 
 
 def fitted(ink: Floats) -> Pixels:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from lenet.arrays import Floats, Pixels
 from lenet.vision.box import Box
+from lenet.vision.found import Doubt
 from lenet.vision.handwriting.morphology import above, grown
 
 _EDGE = 0.24  # a mark ends where the ink falls to this share of its full darkness
@@ -36,7 +37,7 @@ class _Mark:
 class Character:
     ink: Floats  # inside the box, from 0 to 1
     box: Box
-    alone: bool
+    doubt: Doubt
 
     def is_speck(self, *, small: bool) -> bool:
         """Too small to have a shape, or a solid dot that is `small` for its picture."""
@@ -47,6 +48,8 @@ class Character:
 def _is_solid(ink: Floats) -> bool:
     """Whether the ink fills its own outline, with no hole or bay such as even the boldest digit has."""
     mask = (ink > 0.4).view(np.uint8)
+    if not mask.any():
+        return False
     hull = cv2.fillConvexPoly(np.zeros_like(mask), cv2.convexHull(cv2.findNonZero(mask)), (1,))
     return bool(mask.sum() > 0.88 * hull.sum())
 
@@ -102,8 +105,9 @@ def find_character(ink: Pixels, floor: float) -> Character | None:
     box = Box.around(above(kept, edge))
     cut_off = whole.at_side and abs(whole.box.left + whole.box.right - ink.shape[1]) > 0.75 * ink.shape[1]
     bare = bool(others) and _is_bare_stroke(shaded)
-    alone = not cut_off and not any(_matters(mark, whole, bare=bare) for mark in others)
-    return Character(shaded[box.slices], box.moved(around.left, around.top), alone)
+    several = any(_matters(mark, whole, bare=bare) for mark in others)
+    doubt: Doubt = "several_characters" if several else "cut_off" if cut_off else ""
+    return Character(shaded[box.slices], box.moved(around.left, around.top), doubt)
 
 
 def _marks(ink: Pixels, level: float) -> tuple[list[_Mark], NDArray[np.int32]]:

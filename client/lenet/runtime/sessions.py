@@ -1,0 +1,68 @@
+"""The sessions of one client."""
+
+import os
+import threading
+from dataclasses import replace
+from enum import Enum
+from pathlib import Path
+from typing import Any
+
+from lenet.errors import LenetError
+from lenet.model import shipped
+from lenet.runtime.address import Address, is_url
+from lenet.runtime.base import Settings
+from lenet.runtime.session import CLOSED, Session
+
+
+class Role(Enum):
+    CHARACTERS = "characters"
+    FIELDS = "fields"
+    COUNTING = "counting"  # the shipped model of fields, in this process wherever the others run
+
+
+class Sessions:
+    """Each is opened when it is first needed. A target that names a model has one session for both of its roles.
+
+    A pickle holds only what opens them again.
+    """
+
+    def __init__(self, target: str | os.PathLike[str] | None, settings: Settings) -> None:
+        if target is None or (isinstance(target, str) and is_url(target)):
+            self._is_named = target is not None and bool(Address.parse(target, "").name)
+        else:
+            target, self._is_named = Path(target).expanduser().absolute(), True
+        self.settings, self._target = settings, target
+        self._open: dict[Role, Session] = {}
+        self._opening, self._closed = threading.Lock(), False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Sessions, (self._target, self.settings)
+
+    def serving(self, role: Role) -> Role:
+        """The role whose session serves for this one."""
+        return Role.CHARACTERS if self._is_named and role is Role.FIELDS else role
+
+    def opened(self) -> dict[Role, Session]:
+        return dict(self._open)
+
+    def __getitem__(self, role: Role) -> Session:
+        role = self.serving(role)
+        if role not in self._open:
+            with self._opening:
+                if self._closed:
+                    raise LenetError(CLOSED)
+                if role not in self._open:
+                    self._open[role] = self._opened(role)
+        return self._open[role]
+
+    def _opened(self, role: Role) -> Session:
+        if role is Role.COUNTING:
+            return Session(None, shipped.FIELD_MODEL_NAME, replace(self.settings, device="cpu", threads=1))
+        name = shipped.FIELD_MODEL_NAME if role is Role.FIELDS else shipped.MODEL_NAME
+        return Session(self._target, name, self.settings)
+
+    def close(self) -> None:
+        with self._opening:
+            self._closed = True
+        for session in self._open.values():
+            session.close()
