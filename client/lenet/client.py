@@ -11,7 +11,7 @@ import numpy as np
 
 from lenet.arrays import Outputs, Pixels
 from lenet.errors import InputError, LenetError, ModelError
-from lenet.files.images import ImageLike
+from lenet.files.images import ImageLike, as_array
 from lenet.model.card import ModelCard
 from lenet.readers import READERS, Answers, LineReader, Prepared, Reader, Rules
 from lenet.readers.counting import with_touching_digits_in_doubt
@@ -169,6 +169,7 @@ class Client:
         [N, classes]. A model of fields takes [N, 1, 32, W] and gives [N, time steps, classes].
         """
         self._check_open()
+        batch = as_array(batch) if hasattr(batch, "detach") else batch  # a tensor
         check_batch(batch, self.card)
         return self._session.run([batch], self._pinned)[0][0]
 
@@ -232,7 +233,7 @@ class Client:
 
 
 def check_is_many(images: object) -> None:
-    if isinstance(images, str | bytes | os.PathLike) or hasattr(images, "read"):
+    if isinstance(images, str | bytes | os.PathLike | Mapping) or hasattr(images, "read"):
         raise InputError("this takes an iterable of images; for one image, call predict or read")
 
 

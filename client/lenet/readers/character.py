@@ -18,7 +18,9 @@ _MOST_OTHERS = 1 / 50  # of an array's images; with more to normalise, it is wor
 
 class CharacterReader(PictureReader):
     def prepare(self, images: Images) -> Prepared:
-        return self.prepare_at_once(images) or self._stacked(prepare_each(images, self.preprocessing, self._find))
+        if at_once := self.prepare_at_once(images):
+            return at_once
+        return self._stacked(prepare_each(images, self.preprocessing, self._find, grey=self.grey))
 
     def _find(self, pictures: Sequence[Pixels]) -> list[Found | None]:
         found: dict[int, Found | None] = {}
