@@ -15,14 +15,23 @@ from typing import Any
 
 import numpy as np
 import triton_python_backend_utils as triton
+from numpy.typing import NDArray
 
-from lenet import Client, InputError, LenetError, Reading
+from lenet import Client, InputError, LenetError, Prediction
 from lenet.files.images import pixels_in
 from lenet.model import repository
 
 _MOST_BYTES = 64 << 20  # of one request, as in Triton's own limit from 25.06 on
 _MOST_PIXELS = 1_000_000_000  # of one request: a few small files can take minutes to unpack
-_TEXTS = ("label", "guess", "status", "error")
+
+
+def _column(name: str, rows: list[Prediction]) -> NDArray[Any]:
+    values = [getattr(row, name) for row in rows]
+    if name == "confidence":
+        return np.array(values, np.float32)[:, None]
+    if name == "characters":
+        values = [json.dumps(list(map(asdict, characters))) for characters in values]
+    return np.array([[value.encode(errors="backslashreplace")] for value in values], object)
 
 
 def _content(value: bytes) -> bytes:
@@ -35,7 +44,9 @@ def _content(value: bytes) -> bytes:
 
 class TritonPythonModel:
     def initialize(self, arguments: dict[str, str]) -> None:
-        name = json.loads(arguments["model_config"])["parameters"]["lenet.model"]["string_value"]
+        config = json.loads(arguments["model_config"])
+        name = config["parameters"]["lenet.model"]["string_value"]
+        self._outputs = [output["name"] for output in config["output"]]  # an older repository lists fewer
         self._model = Path(arguments["model_repository"]).parent / name
         self._opened: tuple[Path, int] | None = None
         self._follow_live_version()
@@ -60,8 +71,7 @@ class TritonPythonModel:
             files = list(map(_content, values))
             if sum(map(pixels_in, files)) > _MOST_PIXELS:
                 raise InputError(f"the request has over {_MOST_PIXELS:,} pixels; send fewer files at once")
-            client = self._client
-            rows = list(client.read_many(files) if client.reads_fields else client.predict_many(files))
+            rows = list(self._client.answer_many(files))
         except InputError as error:
             return triton.InferenceResponse(error=triton.TritonError(str(error), triton.TritonError.INVALID_ARG))
         except Exception as error:  # uncaught, it would send a traceback to the caller
@@ -69,11 +79,4 @@ class TritonPythonModel:
             return triton.InferenceResponse(
                 error=triton.TritonError("the images could not be read; see the server's log")
             )
-        tensors = [
-            triton.Tensor(name, np.array([[getattr(row, name).encode()] for row in rows], object)) for name in _TEXTS
-        ]
-        confidences = np.array([[row.confidence] for row in rows], np.float32)
-        if readings := [row for row in rows if isinstance(row, Reading)]:
-            texts = [[json.dumps(asdict(reading)["characters"]).encode()] for reading in readings]
-            tensors.append(triton.Tensor("characters", np.array(texts, object)))
-        return triton.InferenceResponse([*tensors, triton.Tensor("confidence", confidences)])
+        return triton.InferenceResponse([triton.Tensor(name, _column(name, rows)) for name in self._outputs])

@@ -1,5 +1,7 @@
 """A model on a Triton server: pairing each reply with its card, and following its changes of version."""
 
+import hashlib
+import json
 import threading
 import time
 from dataclasses import replace
@@ -8,6 +10,7 @@ from typing import Any
 
 from lenet.arrays import Outputs, Pixels
 from lenet.errors import DeadlineError, DeviceError, UnavailableError
+from lenet.model import probe
 from lenet.model.card import ModelCard, key_for
 from lenet.runtime.address import Address
 from lenet.runtime.base import Deadline, Model, Settings
@@ -29,16 +32,18 @@ class TritonBackend:
         self._address, self._settings = address, settings
         self._transport = open_transport(address, settings)
         self._closed, self._asking, self._asked_at = threading.Event(), threading.Lock(), 0.0
+        self._intact: dict[tuple[str, str, str], bool] = {}  # by version, fingerprint and stored response
         try:
             seconds = min(settings.timeout, _FIRST_CONTACT)
             version = address.version or max(self._transport.versions(seconds), key=int)
             self._config = self._transport.config(address.version, seconds)
-            self.model = self._describe(self._config, version)
+            retries = Retries(Deadline(settings.timeout), self._closed)
+            self.model = retries.call(lambda seconds: self._describe(self._config, version, seconds))
         except BaseException:
             self.close()
             raise
 
-    def _describe(self, config: dict[str, Any], version: str) -> Model:
+    def _describe(self, config: dict[str, Any], version: str, seconds: float) -> Model:
         address = replace(self._address, version=version)
         # Triton has by now replaced an open choice of device with the one that it took.
         device = "+".join(
@@ -49,7 +54,16 @@ class TritonBackend:
             raise DeviceError(
                 f"{address} runs on {device}, not {self._settings.device}; a server chooses its own device"
             )
+        if not self._is_intact(card, version, _parameter(config, probe.key_for(version)), seconds):
+            card = replace(card, fingerprint=hashlib.sha256(f"{card.fingerprint} changed".encode()).hexdigest()[:16])
         return Model(card, device, str(address), version, int(config["max_batch_size"]))
+
+    def _is_intact(self, card: ModelCard, version: str, stored: str, seconds: float) -> bool:
+        """The card is in the config, and stays when the graph is replaced. So each version is probed once."""
+        if stored and (key := (version, card.fingerprint, stored)) not in self._intact:
+            outputs, _ = self._transport.infer(version, probe.probe(card), seconds)
+            self._intact[key] = probe.agree(probe.response(outputs), json.loads(stored))
+        return not stored or self._intact[key]
 
     def run(self, batch: Pixels, deadline: Deadline, only: Model | None) -> tuple[Outputs, Model]:
         wanted = only.version if only else self._address.version
@@ -65,7 +79,7 @@ class TritonBackend:
         after = self._fresh_config(max(end - time.monotonic(), 0.1))
         if _card_in(before, version) != _card_in(after, version):
             raise _ChangedError(f"{self._address} changed its model")
-        model = self._describe(after, version)
+        model = self._describe(after, version, max(end - time.monotonic(), 0.1))
         if wanted == self._address.version:
             self.model = model
         return outputs, model
@@ -89,5 +103,9 @@ class TritonBackend:
         self._transport.close()
 
 
+def _parameter(config: dict[str, Any], key: str) -> str:
+    return str(config.get("parameters", {}).get(key, {}).get("string_value", ""))
+
+
 def _card_in(config: dict[str, Any], version: str) -> str:
-    return str(config.get("parameters", {}).get(key_for(version), {}).get("string_value", ""))
+    return _parameter(config, key_for(version))
