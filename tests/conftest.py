@@ -4,10 +4,12 @@ import shutil
 import socket
 
 import hypothesis
+import numpy as np
 import pytest
 import safetensors.numpy
 import torch
 
+from benchmarks.fields import in_a_row
 from lenet import Client
 from lenet.model import shipped
 from lenet.model.card import Calibration
@@ -44,6 +46,14 @@ def sample():
 @pytest.fixture(scope="session")
 def batch(sample):
     return framed(sample[0])
+
+
+@pytest.fixture(scope="session")
+def numbers(sample):
+    """100 rows of five MNIST test digits, bright on black and 28 high, and their texts."""
+    rng, (images, labels) = np.random.default_rng(0), sample
+    fives = rng.permutation(500).reshape(-1, 5)
+    return [in_a_row(images[five], (2, 8), rng) for five in fives], ["".join(map(str, labels[five])) for five in fives]
 
 
 @pytest.fixture(scope="session")

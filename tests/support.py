@@ -16,7 +16,7 @@ import pytest
 from PIL import Image
 
 from lenet.datasets import open_dataset
-from lenet.preparing import prepare
+from lenet.readers import READERS
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"
@@ -79,10 +79,35 @@ def is_running(pid):
         return False
 
 
-def contents(source, *arguments, **options):
+def inputs_of(images):
+    """The input [N, 1, 32, 32] of a model of handwriting; black where there is none."""
+    prepared = READERS["handwriting"].prepare(images)
+    pixels = np.zeros((len(prepared), 1, 32, 32), np.uint8)
+    pixels[prepared.rows] = prepared.inputs
+    return pixels
+
+
+def quantise(graph):
+    """In place, with ONNX Runtime's own tool, which keeps the metadata."""
+    from onnxruntime import quantization
+
+    quantization.quantize_dynamic(graph, graph, weight_type=quantization.QuantType.QUInt8)
+
+
+def edit_weights(graph, factor):
+    """In place, leaving no other trace."""
+    import onnx
+
+    model = onnx.load(graph)
+    largest = max(model.graph.initializer, key=lambda tensor: np.prod(tensor.dims))
+    largest.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(largest) * np.float32(factor), largest.name))
+    onnx.save(model, graph)
+
+
+def contents(def contents(source, *arguments, **options):
     """A dataset's ids, the network's input for each row, and its labels."""
     chunks = list(open_dataset(source, *arguments, **options).chunks())
-    pixels = np.concatenate([prepare(chunk.images).pixels for chunk in chunks])
+    pixels = np.concatenate([inputs_of(chunk.images) for chunk in chunks])
     truths = None if chunks[0].truths is None else [truth for chunk in chunks for truth in chunk.truths]
     return [name for chunk in chunks for name in chunk.ids], pixels, truths
 

@@ -12,7 +12,7 @@ from lenet.client import CHUNK, Client, check_is_many
 from lenet.errors import LenetError
 from lenet.files.images import ImageLike
 from lenet.model.card import ModelCard
-from lenet.readers.decoding import LengthLike
+from lenet.readers.constraints import LengthLike
 from lenet.results import Prediction, Reading
 
 Result = TypeVar("Result")
@@ -69,14 +69,16 @@ class AsyncClient:
     async def infer(self, batch: Pixels) -> Outputs:
         return await self._in_thread(partial((await self._connected()).infer, batch))
 
-    async def read(self, image: ImageLike, *, length: LengthLike | None = None) -> Reading:
-        return await self._in_thread(partial((await self._connected()).read, image, length=length))
+    async def read(self, image: ImageLike, *, length: LengthLike | None = None, pattern: str | None = None) -> Reading:
+        return await self._in_thread(partial((await self._connected()).read, image, length=length, pattern=pattern))
 
     def predict_many(self, images: Images) -> AsyncIterator[Prediction]:
         return self._many(images, Client.predict_many)
 
-    def read_many(self, images: Images, *, length: LengthLike | None = None) -> AsyncIterator[Reading]:
-        return self._many(images, partial(Client.read_many, length=length))
+    def read_many(
+        self, images: Images, *, length: LengthLike | None = None, pattern: str | None = None
+    ) -> AsyncIterator[Reading]:
+        return self._many(images, partial(Client.read_many, length=length, pattern=pattern))
 
     async def _many(
         self, images: Images, call: Callable[[Client, Iterable[ImageLike]], Iterator[Result]]

@@ -14,9 +14,9 @@ from lenet.errors import InputError, LenetError, ModelError
 from lenet.files.images import ImageLike, as_array
 from lenet.model.card import ModelCard
 from lenet.readers import READERS, Answers, LineReader, Prepared, Reader, Rules
+from lenet.readers.constraints import Length, LengthLike, Pattern
 from lenet.readers.counting import with_touching_digits_in_doubt
 from lenet.readers.debug import save_inputs
-from lenet.readers.decoding import Length, LengthLike
 from lenet.results import Prediction, Reading, Status
 from lenet.runtime.base import Model, Settings
 from lenet.runtime.headers import Headers
@@ -134,11 +134,14 @@ class Client:
         present = {role: session.model for role, session in self._sessions.opened().items()}
         return self._borrower(self._role, self.rules, present if self._pins is None else self._pins)
 
-    def for_fields(self, length: LengthLike | None = None) -> Self:
+    def for_fields(self, length: LengthLike | None = None, pattern: str | None = None) -> Self:
         """The client that `read` uses, which also serves for `lenet.scoring.score`. It closes as `pinned` does."""
         rules = self.rules if length is None else replace(self.rules, length=Length.of(length))
+        rules = rules if pattern is None else replace(rules, pattern=Pattern(pattern))
         client = self._borrower(Role.FIELDS, rules, self._pins)
         client._check_reads(fields=True)
+        if rules.pattern:
+            rules.pattern.check(client.card.labels)
         return client
 
     def predict(self, image: ImageLike) -> Prediction:
@@ -154,15 +157,22 @@ class Client:
         self._check_reads(fields=False)
         return self.answer_many(images, debug=debug)
 
-    def read(self, image: ImageLike, *, length: LengthLike | None = None) -> Reading:
-        """Read a whole number, as `predict` does a character. `length`, as 5 or (4, 6), is how many digits it has."""
-        return cast(Reading, self.for_fields(length)._answer_one(image))
+    def read(self, image: ImageLike, *, length: LengthLike | None = None, pattern: str | None = None) -> Reading:
+        """Read a whole number, as `predict` does a character. `length`, as 5 or (4, 6), is how many digits it has,
+        and `pattern` a regular expression that all of it matches.
+        """
+        return cast(Reading, self.for_fields(length, pattern)._answer_one(image))
 
     def read_many(
-        self, images: Iterable[ImageLike], *, length: LengthLike | None = None, debug: Folder | None = None
+        self,
+        images: Iterable[ImageLike],
+        *,
+        length: LengthLike | None = None,
+        pattern: str | None = None,
+        debug: Folder | None = None,
     ) -> Iterator[Reading]:
         """`read` for each image, in the manner of `predict_many`."""
-        return cast(Iterator[Reading], self.for_fields(length).answer_many(images, debug=debug))
+        return cast(Iterator[Reading], self.for_fields(length, pattern).answer_many(images, debug=debug))
 
     def infer(self, batch: Pixels) -> Outputs:
         """Run the bare model on uint8 [N, C, 32, 32], for any N: `probabilities` and, from an RBF, `distances`, each

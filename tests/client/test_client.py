@@ -1,9 +1,12 @@
 import itertools
+import multiprocessing
 import os
+import pickle
+import shutil
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -13,7 +16,7 @@ import torch
 import lenet
 from lenet import Client, DeviceError, InputError, LenetError, ModelError, Status
 from lenet.model import shipped
-from lenet.runtime.address import Address
+from lenet_training.runs import SHIPPED, save_run
 
 
 @pytest.fixture(scope="module", params=["in process", "grpc", "http"])
@@ -65,6 +68,7 @@ def test_predict_raises_where_predict_many_goes_on(client, sample, tmp_path):
         client.predict(tmp_path / "missing.png")
     rows = list(client.predict_many([sample[0][0], tmp_path / "missing.png", np.zeros((9, 9)), 7, sample[0][1]]))
     assert [row.status for row in rows] == ["ok", "error", "blank", "error", "ok"]
+    assert [row.reason for row in rows] == ["", "unreadable", "empty", "unreadable", ""]
     assert [row.id for row in rows] == ["0", str(tmp_path / "missing.png"), "2", "3", "4"]
     assert [row.guess for row in rows] == [str(sample[1][0]), "", "", "", str(sample[1][1])]
 
@@ -85,6 +89,7 @@ def test_min_confidence_trades_coverage_and_a_doubt_has_no_label(sample):
         rows = list(Client(min_confidence=least).predict_many(sample[0]))
         assert all(row.label == (row.guess if row.status is Status.OK else "") for row in rows)
         assert all(row.confidence >= least for row in rows if row.status is Status.OK)
+        assert {row.reason for row in rows if row.status is Status.REVIEW} <= {"unsure"}
         coverage.append(sum(row.status is Status.OK for row in rows))
     assert coverage[0] > coverage[1] > coverage[2]
     with pytest.raises(InputError):
@@ -96,6 +101,81 @@ def test_a_closed_client_says_so(batch):
         pass
     with pytest.raises(LenetError, match="closed"):
         client.infer(batch)
+
+
+BORROWERS = [
+    Client.pinned,
+    Client.for_fields,
+    lambda client: client.pinned().for_fields(),
+    lambda client: client.for_fields(5).pinned(),
+]
+
+
+@pytest.mark.parametrize("borrow", BORROWERS)
+def test_a_borrowed_client_closes_with_its_lender_and_not_the_reverse(borrow, sample, numbers):
+    with Client() as client:
+        with borrow(client) as closed:
+            pass
+        with pytest.raises(LenetError, match="closed"):
+            closed.read(numbers[0][0])
+        assert [row.guess for row in client.predict_many(sample[0][:2])] == ["7", "2"]
+        borrowed = borrow(client)
+        assert borrowed.read(numbers[0][0]).guess == numbers[1][0]
+        unread = borrowed.read_many(numbers[0])
+    for call in (lambda: borrowed.read(numbers[0][0]), lambda: next(unread)):
+        with pytest.raises(LenetError, match="closed"):
+            call()
+
+
+def test_a_length_stays_with_the_client_that_was_given_it(client, numbers):
+    assert client.for_fields(4).pinned().for_fields().read(numbers[0][0]).reason == "length"
+    assert client.read(numbers[0][0]).label == client.for_fields(4).read(numbers[0][0], length=5).label == numbers[1][0]
+
+
+def test_tensors_serve_as_arrays_do(client, sample, batch, expected):
+    assert [row.guess for row in client.predict_many(torch.tensor(batch[:2]) / 255)] == ["7", "2"]
+    np.testing.assert_allclose(client.infer(torch.tensor(batch))["distances"], expected, atol=1e-3, rtol=0)
+
+
+def test_a_pickle_keeps_the_options_and_opens_sessions_of_its_own(numbers, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(shipped.FIELD_MODEL, "mine.onnx")
+    with Client("mine.onnx", min_confidence=0.25) as client:
+        stored = pickle.dumps(client.for_fields(4))
+    monkeypatch.chdir("/")
+    with pickle.loads(stored) as copy:
+        assert (copy.min_confidence, copy.read(numbers[0][0]).reason) == (0.25, "length")
+
+
+def test_a_pickle_of_a_pinned_client_refuses_a_replaced_file(other_repository, batch, tmp_path):
+    path = shutil.copy(shipped.MODEL, tmp_path)
+    stored = pickle.dumps(Client(path).pinned())
+    shutil.copy(other_repository / "lenet5" / "1" / "model.onnx", path)
+    with pytest.raises(ModelError, match="is now model"):
+        pickle.loads(stored).infer(batch)
+
+
+def test_works_in_a_process_pool(any_client, sample):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        assert [row.label for row in pool.map(any_client.predict, sample[0][:3])] == ["7", "2", "1"]
+
+
+def test_a_run_folder_is_a_model_and_is_exported_once(other_run, sample, tmp_path, monkeypatch):
+    monkeypatch.setenv("LENET_CACHE", str(tmp_path / "cache"))
+    save_run(other_run, tmp_path / "run")
+    with Client(tmp_path / "run") as client:
+        assert (client.card, client.predict(sample[0][2]).guess) == (other_run.card, "0")
+    written = Path(client.model.target).stat().st_mtime_ns
+    assert Path(Client(str(tmp_path / "run")).model.target).stat().st_mtime_ns == written
+    with pytest.raises(ModelError, match="not a run folder"):
+        Client(tmp_path)
+
+
+def test_without_torch_a_run_folder_names_the_extra():
+    code = f"import sys, lenet; sys.modules['torch'] = None; lenet.Client({str(SHIPPED['digits'])!r})"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
+    assert "ModelError" in (last := done.stderr.splitlines()[-1])
+    assert "`train` extra" in last
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
@@ -122,25 +202,6 @@ def test_a_missing_corrupt_foreign_or_newer_model_is_named(tmp_path):
         onnx.save(model, path)
         with pytest.raises(ModelError, match=cause):
             Client(path)
-
-
-def test_urls():
-    base = Address("grpc", "triton", 8001, "lenet5", "")
-    assert Address.parse("grpc://triton") == Address.parse("GRPC://triton:8001/") == base
-    assert Address.parse("https://[::1]/mine/12") == replace(
-        base, scheme="https", host="[::1]", port=443, name="mine", version="12"
-    )
-    for bad in (
-        "ftp://triton",
-        "grpc://",
-        "grpc://triton:99999",
-        "http://a/b/c",
-        "http://a/../b",
-        "http://me:secret@a",
-    ):
-        with pytest.raises(InputError) as refusal:
-            Address.parse(bad)
-        assert "secret" not in str(refusal.value)
 
 
 def test_the_public_names():

@@ -19,7 +19,7 @@ from lenet_serving.switch import switch
 from tests.scenes import SCENES, ink_of
 from tests.support import ROOT, png, required
 
-TEXTS = ("label", "guess", "status", "error")
+TEXTS = ("label", "guess", "status", "error", "reason")
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from lenet.errors import InputError
 from lenet.model.card import ModelCard
 from lenet.model.preprocessing import PREPROCESSINGS
 from lenet.readers.answers import Answers
-from lenet.readers.decoding import Length
+from lenet.readers.constraints import Length, Pattern
 from lenet.readers.prepared import Images, Prepared, prepare_each
 from lenet.vision.found import Normaliser
 
@@ -20,6 +20,7 @@ class Rules:
 
     min_confidence: float | None = None  # None for the card's own
     length: Length | None = None  # of a line
+    pattern: Pattern | None = None  # likewise
 
     def __post_init__(self) -> None:
         if self.min_confidence is not None and not 0 <= self.min_confidence <= 1:

@@ -13,9 +13,9 @@ import numpy as np
 from lenet.arrays import Outputs, Pixels
 from lenet.model.card import PROBABILITIES, ModelCard
 from lenet.model.preprocessing import SIDE
+from lenet.readers.alphabet import UNKNOWN
 from lenet.readers.answers import CODES, Answers
 from lenet.readers.batching import batched, unbatched
-from lenet.readers.decoding import OTHER
 from lenet.readers.prepared import Prepared
 from lenet.results import Reason
 from lenet.vision.box import Box
@@ -33,7 +33,7 @@ def with_touching_digits_in_doubt(answers: Answers, prepared: Prepared, run: Run
     lines = [_as_line(prepared.inputs[number][0]) for number in np.searchsorted(prepared.rows, rows)]
     outputs, card = run(batched(lines))
     assert card.geometry is not None
-    counts = np.array([label.isdigit() or label == OTHER for label in card.labels])
+    counts = np.array([label.isdigit() or label == UNKNOWN for label in card.labels])
     found = unbatched((values[PROBABILITIES] for values in outputs), [line.shape[1] for line in lines], card.geometry)
     reasons = answers.reasons.copy()
     for row, probabilities in zip(rows, found, strict=True):

@@ -8,10 +8,11 @@ import numpy as np
 
 from lenet.arrays import Outputs, Pixels
 from lenet.model.card import PROBABILITIES, ModelCard
+from lenet.readers.alphabet import UNKNOWN, without_marks
 from lenet.readers.answers import CODES, REASONS, Answers
 from lenet.readers.base import Reader, Rules
 from lenet.readers.batching import batched, unbatched
-from lenet.readers.decoding import OTHER, Length, decode, without_marks
+from lenet.readers.decoding import Decoded, decode
 from lenet.readers.locating import boxes_of
 from lenet.readers.prepared import Prepared, cause_of
 from lenet.results import Character, Reason
@@ -52,25 +53,26 @@ class LineReader(Reader):
         for number, (row, line) in enumerate(zip(prepared.rows.tolist(), prepared.inputs, strict=True)):
             try:
                 views = probabilities[number * len(VIEWS) : (number + 1) * len(VIEWS)]
-                spikes, sure, view = decode(views, card.labels, rules.length)
-                text, sure = "".join(card.labels[spike.number] for spike in spikes), round(sure, 6)
+                decoded = decode(views, card.labels, rules.length, pattern=rules.pattern)
+                text, spikes, view = decoded.text, decoded.spikes, VIEWS[decoded.view]
                 if text and (placement := prepared.placements.get(row)):
-                    middles = [VIEWS[view].in_line(card.geometry.column_of(spike.place)) for spike in spikes]
+                    middles = [view.in_line(card.geometry.column_of(spike.time_step)) for spike in spikes]
                     boxes = boxes_of(text, middles, line, placement)
                     characters[row] = tuple(map(Character, text, (round(one.confidence, 6) for one in spikes), boxes))
             except Exception as error:
                 reasons[row], errors[row] = CODES[Reason.UNREADABLE], cause_of(error)
                 continue
-            reason = reason_for(text, REASONS[reasons[row]], rules.length, is_sure=sure >= rules.threshold(card))
+            sure = round(decoded.probability, 6)
+            reason = reason_for(decoded, REASONS[reasons[row]], is_sure=sure >= rules.threshold(card))
             reasons[row] = CODES[reason]
             if reason is not Reason.EMPTY:
                 guesses[row], confidences[row] = text, sure
         return Answers(reasons, guesses, confidences, errors, characters)
 
 
-def reason_for(text: str, doubt: Reason, length: Length | None, *, is_sure: bool) -> Reason:
-    unknown, known = text.count(OTHER), len(without_marks(text))
-    if not text:
+def reason_for(decoded: Decoded, doubt: Reason, *, is_sure: bool) -> Reason:
+    unknown, known = decoded.text.count(UNKNOWN), len(without_marks(decoded.text))
+    if not decoded.text:
         return doubt or (Reason.EMPTY if is_sure else Reason.UNSURE)
     if not known or unknown > known:
         return Reason.NOT_A_DIGIT
@@ -79,6 +81,6 @@ def reason_for(text: str, doubt: Reason, length: Length | None, *, is_sure: bool
     # However sure the network is of a letter that it has no class for, the number around it is not the answer.
     if unknown:
         return Reason.UNKNOWN_CHARACTER
-    if length and known not in length:
-        return Reason.LENGTH
+    if decoded.broken:
+        return Reason(decoded.broken)
     return Reason.NONE if is_sure else Reason.UNSURE

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from lenet.arrays import Pixels
-from lenet.readers.decoding import is_mark
+from lenet.readers.alphabet import is_mark
 from lenet.readers.prepared import Placement
 from lenet.vision.box import Box
 

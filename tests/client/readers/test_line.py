@@ -8,9 +8,7 @@ from PIL import Image
 
 from benchmarks.fields import dark_on_light, in_a_row
 from lenet import AsyncClient, Client, InputError, LenetError, ModelError, Reading
-from lenet.fields.batching import padded
 from lenet.model import shipped
-from lenet.vision.fields.strip import normalise_field
 from lenet_training.synthetic import pens
 from tests.scenes import SCENES, ink_of, placed, shot, turned
 
@@ -99,6 +97,7 @@ def test_a_mark_or_a_letter_never_vanishes_into_an_accepted_number(client, sampl
     rng, fours = np.random.default_rng(0), np.arange(240).reshape(-1, 4)
     readings = list(client.read_many((with_mark(sample[0][four], mark, rng) for four in fours), length=length))
     assert all(mark in reading.label for reading in readings if reading.status == "ok")
+    assert mark in ".,-" or "unknown_character" in {reading.reason for reading in readings}
     assert np.mean([(mark if mark in ".,-" else "?") in reading.guess for reading in readings]) > 0.8
 
 
@@ -124,13 +123,20 @@ def test_two_lines_are_not_accepted(client, numbers, gap):
         both[-28:, : lower.shape[1]] |= lower
         return dark_on_light(both, 2)
 
-    assert "ok" not in {reading.status for reading in client.read_many(map(page, numbers[0][:40], numbers[0][40:]))}
+    readings = list(client.read_many(map(page, numbers[0][:40], numbers[0][40:])))
+    assert {reading.status for reading in readings} <= {"review", "rejected", "blank"}
+    assert gap <= 0 or {reading.reason for reading in readings} == {"several_lines"}
+
+
+def test_two_numbers_far_apart_are_not_one(client, numbers):
+    reading = client.read(dark_on_light(np.hstack([numbers[0][0], np.zeros((28, 120), np.uint8), numbers[0][1]]), 2))
+    assert (reading.status, reading.reason) == ("review", "several_numbers")
 
 
 @pytest.mark.parametrize("scene", sorted(set(SCENES) - {"on_a_desk"}))
 def test_an_empty_field_is_blank(client, scene):
     reading = client.read(SCENES[scene](np.zeros((30, 120), np.float32), np.random.default_rng(0)), length=5)
-    assert reading == Reading("0", "blank")
+    assert reading == Reading("0", "blank", reason="empty")
 
 
 def test_a_length_that_the_field_lacks_is_not_accepted(client, numbers):
@@ -139,7 +145,17 @@ def test_a_length_that_the_field_lacks_is_not_accepted(client, numbers):
     for length in (4, 6):
         readings = list(client.read_many(pictures, length=length))
         assert {sum(map(str.isdigit, reading.guess)) for reading in readings} == {length}
-        assert "ok" not in {reading.status for reading in readings}
+        assert {reading.status for reading in readings} == {"review"}
+        assert np.mean([reading.reason == "length" for reading in readings]) > 0.8
+
+
+def test_a_field_that_breaks_the_pattern_is_doubted_and_not_forced(client, numbers):
+    picture, text = dark_on_light(numbers[0][0], 2), numbers[1][0]
+    assert client.read(picture, pattern=r"\d{5}").label == text
+    reading = client.read(picture, pattern=r"\d\.\d")
+    assert (reading.status, reading.reason, reading.guess) == ("review", "pattern", text)
+    with pytest.raises(InputError, match="no reading can match"):
+        client.read_many([picture], pattern="[A-Z]+")
 
 
 @pytest.mark.parametrize("kind", ["plain", "shrunk as it is read", "turned by its EXIF", "on a desk"])
@@ -173,9 +189,6 @@ def test_an_answer_does_not_depend_on_its_batch_or_backend(client, server, sampl
             together = list(reader.read_many(pictures))
             assert [(r.guess, r.status) for r in together] == [(r.guess, r.status) for r in alone]
             assert [r.confidence for r in together] == pytest.approx([r.confidence for r in alone], abs=1e-3)
-    strips = [normalise_field(picture).pixels for picture in pictures]
-    own = client.for_fields().infer(strips[3][None, None])["distances"][0]
-    np.testing.assert_allclose(client.for_fields().infer(padded(strips))["distances"][3, : len(own)], own, atol=1e-3)
 
 
 def test_a_width_past_the_limit_is_refused_and_costs_only_its_row(client, numbers):
@@ -194,7 +207,7 @@ def test_a_width_past_the_limit_is_refused_and_costs_only_its_row(client, number
 @pytest.mark.parametrize("shape", [(1, 1), (1, 500), (500, 1), (3, 3), (7, 2000), (900, 9), (40, 200, 3)])
 def test_noise_of_any_shape_is_no_number(client, shape):
     (reading,) = client.read_many([np.random.default_rng(0).integers(0, 256, shape, np.uint8)])
-    assert reading.status != "ok"
+    assert reading.status in ("blank", "rejected", "review"), reading.error
 
 
 @pytest.mark.parametrize("count", [2, 3, 5])
@@ -202,7 +215,10 @@ def test_noise_of_any_shape_is_no_number(client, shape):
 def test_predict_does_not_accept_one_digit_of_several(client, sample, count, gaps):
     rng = np.random.default_rng(0)
     rows = (in_a_row(sample[0][start : start + count], gaps, rng) for start in range(0, 480, 3))
-    accepted = [answer for answer in client.predict_many(dark_on_light(row, 3) for row in rows) if answer.label]
+    answers = list(client.predict_many(dark_on_light(row, 3) for row in rows))
+    assert "several_characters" in {answer.reason for answer in answers}
+    assert not any(answer.error for answer in answers)
+    accepted = [answer for answer in answers if answer.label]
     assert len(accepted) <= 2 * (count == 2 and gaps[0] < 0)  # a 1 that lies on its neighbour can pass for a part of it
 
 

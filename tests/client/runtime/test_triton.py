@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import pickle
 import shutil
 import signal
 import subprocess
@@ -10,6 +11,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -17,11 +19,11 @@ import tritonclient.grpc
 
 from lenet import Client, DeadlineError, LenetError, ModelError, ServerError, UnavailableError
 from lenet.model import shipped
-from lenet.preparing import prepare
 from lenet_export.repository import export_repository
 from lenet_serving.server import Ports, serve
 from lenet_serving.switch import switch
-from tests.support import assert_one_line_error, lenet, wait_until
+from lenet_training.runs import Run, card_for, load_run
+from tests.support import assert_one_line_error, edit_weights, lenet, wait_until
 
 SCHEMES = ["grpc", "http"]
 
@@ -199,10 +201,36 @@ def test_a_server_restarted_on_another_model_never_mixes_their_cards(other_repos
         client = Client(first.url("grpc"))
         pinned = client.pinned()
     with serve(other_repository, ports), client:
-        client.answer(prepare(sample[0]))
+        list(client.predict_many(sample[0]))
         assert client.card == other_run.card
         with pytest.raises(ModelError, match="is now model"):
             pinned.predict(sample[0][0])
+
+
+def test_a_pinned_client_keeps_its_model_of_fields_too(numbers, tmp_path):
+    repository, run = shutil.copytree(shipped.REPOSITORY, tmp_path / "repository"), load_run("field")
+    second = Run(run.network, card_for(run.network, replace(run.card.calibration, min_confidence=0.5)), run.record)
+    with serve(repository, Ports.any_free()) as server, Client(server.url("grpc")) as client:
+        before_opening = client.pinned()
+        before_opening.read(numbers[0][0])
+        pinned = [before_opening, client.pinned(), client.for_fields().pinned(), client.pinned().for_fields(5).pinned()]
+        pinned.append(pickle.loads(pickle.dumps(client.pinned())))
+        export_repository(second, repository)
+        wait_until(lambda: client.read(numbers[0][0]) and client.for_fields().card == second.card)
+        for one in pinned:
+            one.read(numbers[0][0])
+            assert (one.for_fields().card, one.pinned().for_fields().model.version) == (run.card, "1")
+            one.close()
+
+
+def test_a_graph_changed_in_its_repository_is_another_model(run, server, tmp_path):
+    repository = shutil.copytree(shipped.REPOSITORY, tmp_path / "repository")
+    edit_weights(repository / "lenet5" / "1" / "model.onnx", 1.01)
+    with serve(repository, Ports.any_free()) as changed:
+        for scheme in SCHEMES:
+            with Client(server.url(scheme)) as original, Client(changed.url(scheme)) as client:
+                assert original.card.fingerprint == run.card.fingerprint != client.card.fingerprint
+                assert client.for_fields().card == original.for_fields().card
 
 
 def test_closing_ends_a_call_that_is_retrying(batch):

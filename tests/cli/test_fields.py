@@ -10,7 +10,7 @@ from benchmarks.fields import dark_on_light, in_a_row
 from lenet import Client, DatasetError, InputError
 from lenet.datasets import open_dataset
 from lenet.scoring import engines, score
-from lenet_export.export import export_file
+from lenet_export import export
 from lenet_training.runs import load_run
 from tests.support import lenet, png, read_csv, write_files
 
@@ -35,7 +35,7 @@ def test_read_prints_text_and_positions(amounts, server):
     assert done.returncode == 3
     rows = list(map(json.loads, done.stdout.splitlines()))
     assert [row["guess"] for row in rows] == ["007", "12.00", "-7", ""]
-    assert list(rows[2]) == ["id", "status", "label", "guess", "confidence", "error", "characters"]
+    assert list(rows[2]) == ["id", "status", "label", "guess", "confidence", "error", "reason", "characters"]
     minus, seven = rows[2]["characters"]
     assert (minus["text"], minus["box"]) == ("-", pytest.approx([6, 32, 31, 38], abs=4))
     assert seven["box"][0] >= minus["box"][2]
@@ -126,7 +126,7 @@ def test_fine_tuning_on_fields_learns_a_new_hand_and_keeps_the_marks(numbers, am
     assert "real before" in done.stdout
     run = load_run(tmp_path / "run")
     assert run.record["start"] == load_run("field").card.fingerprint
-    export_file(run, tmp_path / "tuned.onnx")
+    export(run, tmp_path / "tuned.onnx")
     with Client() as before, Client(tmp_path / "tuned.onnx") as after:
         right = [
             sum(r.guess == t for r, t in zip(c.read_many(files.values()), numbers[1], strict=True))

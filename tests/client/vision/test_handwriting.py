@@ -9,10 +9,9 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image, ImageDraw
 
 from lenet import Status
-from lenet.vision.handwriting import normalise
+from lenet.vision.handwriting import Box, marks, normalise
 from tests import scenes
 from tests.scenes import SCENES, ink_of
-from tests.support import framed
 
 
 @pytest.fixture(scope="module")
@@ -20,12 +19,6 @@ def clear(client, sample):
     """Sample digits that leave no doubt, with their labels. A doubtful one may change class for any reason."""
     rows = zip(*sample, client.predict_many(sample[0]), strict=True)
     return [(digit, str(label)) for digit, label, row in rows if row.confidence > 0.995][:200]
-
-
-def test_mnist_passes_through_untouched_in_either_polarity(sample):
-    for digit, wanted in zip(sample[0], framed(sample[0])[:, 0], strict=True):
-        for form in (digit, ~digit, wanted):
-            assert np.array_equal(normalise(form).pixels, wanted)
 
 
 @pytest.mark.parametrize("name", SCENES)
@@ -137,7 +130,8 @@ def test_two_digits_are_never_one_answer(client, clear, gap):
 
 
 def test_a_minus_sign_does_not_vanish(client):
-    assert client.predict(drawing(SEVEN, [(20, 205), (95, 205)])).status is not Status.OK
+    row = client.predict(drawing(SEVEN, [(20, 205), (95, 205)]))
+    assert (row.status, row.reason) == ("review", "several_characters")
 
 
 @pytest.mark.parametrize(
@@ -162,6 +156,10 @@ def test_noise_is_never_a_digit(client, side):
     pictures = [rng.integers(0, 256, (side, side), np.uint8) for _ in range(10)]
     pictures += [np.where(rng.random((side, side)) < share, 0, 255).astype(np.uint8) for share in (0.002, 0.02, 0.2)]
     assert Status.OK not in [row.status for row in client.predict_many(pictures)]
+
+
+def test_ink_that_is_faint_all_over_is_not_a_solid_speck():
+    assert not marks.Character(np.full((9, 9), 0.3, np.float32), Box(0, 0, 9, 9), "").is_speck(small=True)
 
 
 def test_the_box_is_where_the_character_is():
