@@ -20,6 +20,7 @@ from lenet.readers import READERS
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"
+FORMATS = ROOT / "tests" / "formats"
 LENET = [sys.executable, "-m", "lenet_cli"]
 
 

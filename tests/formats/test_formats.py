@@ -1,65 +1,135 @@
-"""What the first release stored, in the folder `1`, opens whole. The shipped run `digits` is such a run folder."""
+"""What earlier releases stored opens whole. README.md says what the files are."""
 
 import json
 import shutil
-from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
+import tritonclient.grpc
 
-from lenet import Client
+from lenet import Client, ModelCard
 from lenet.datasets import open_dataset
-from lenet.model import shipped
+from lenet.model import preprocessing, shipped
 from lenet.scoring import score
-from lenet_export import parity
-from lenet_export.repository import export_repository
+from lenet_export import export, parity
 from lenet_export.stages import first_divergence
 from lenet_serving.server import Ports, serve
+from lenet_training.inference import outputs_of
 from lenet_training.recipes import load_recipe
-from lenet_training.runs import RECORD, SHIPPED
+from lenet_training.runs import load_run
 from lenet_training.train import train
-from tests.support import assert_same_rows
+from tests.support import FORMATS, assert_same_rows, edit_weights, png, quantise, read_csv
+
+# The run, its ONNX file, and the fingerprint that their release gave them.
+MODELS = [
+    ("1/digits", "1/repository/lenet5/1/model.onnx", "698adad97d61c58c"),
+    ("1/digits", "2/repository/lenet5/1/model.onnx", "698adad97d61c58c"),
+    ("2/field", "2/repository/lenet5_field/1/model.onnx", "e75dbc7b571215d9"),
+    ("2/tuned_field", "2/tuned_field.onnx", "b296010872d57a7d"),
+    ("2/grey", "2/grey.onnx", "a30cf7edd2fbc916"),
+]
 
 
 @pytest.fixture
 def stored(tmp_path):
-    return shutil.copytree(Path(__file__).parent / "1", tmp_path / "1")
+    return shutil.copytree(FORMATS, tmp_path / "formats")
 
 
-def test_a_run_folder(run):
-    record = json.loads((SHIPPED["digits"] / RECORD).read_text())
-    assert (record["format"], record["recipe"]["network"]) == (1, "lenet5")
-    assert run.network.table == run.card.layers
-    assert json.loads(run.card.to_json()) == record["card"]
+@pytest.mark.parametrize(("folder", "graph", "fingerprint"), MODELS)
+def test_a_run_and_its_onnx_file_keep_their_fingerprint_and_outputs(batch, folder, graph, fingerprint):
+    run, client = load_run(FORMATS / folder), Client(FORMATS / graph)
+    assert (client.card, run.card.fingerprint) == (run.card, fingerprint)
+    assert ModelCard.from_json(run.card.to_json(), "here") == run.card
+    images = np.concatenate(list(batch[:4]), axis=2)[None] if client.reads_fields else batch[:4]
+    with np.load(FORMATS / "2/probabilities.npz") as then:
+        for now in (client.infer(images), outputs_of(run.network, images, run.card.calibration.temperature)):
+            assert tuple(now) == run.card.outputs
+            np.testing.assert_allclose(now["probabilities"], then[folder[2:]], atol=1e-4)
 
 
-def test_an_unfinished_run_and_its_recipe_file(stored, caplog):
+@pytest.mark.parametrize("graph", ["2/repository/lenet5_field/1/model.onnx", "2/tuned_field.onnx"])
+def test_a_model_of_fields_still_reads(graph):
+    with np.load(FORMATS / "2/numbers.npz") as numbers:
+        readings = Client(FORMATS / graph).read_many(numbers["images"])
+        assert np.mean([reading.guess for reading in readings] == numbers["labels"]) >= 0.92
+
+
+def test_a_run_is_exported_in_the_present_format_with_its_fingerprint(tmp_path):
+    graph = export(load_run(FORMATS / "2/tuned_field"), tmp_path / "again.onnx")
+    assert Client(graph).card == Client(FORMATS / "2/tuned_field.onnx").card
+    (card,) = (json.loads(entry.value) for entry in onnx.load(graph).metadata_props if entry.key == "lenet.card")
+    assert (card["format"], card["geometry"]) == (3, {"window": 32, "stride": 4})
+
+
+def test_a_quantised_file_is_another_model(stored):
+    quantise(stored / MODELS[0][1])
+    assert Client(stored / MODELS[0][1]).card.fingerprint != MODELS[0][2]
+
+
+def test_an_onnx_file_is_verified_layer_by_layer(batch):
+    run, path = load_run(FORMATS / MODELS[0][0]), FORMATS / MODELS[0][1]
+    assert not any(result.fault for result in parity.verify(run, onnx.load(path), [str(path)]))
+    run.network.output.prototypes[0] *= -1
+    assert first_divergence(onnx.load(path), run, batch[:4]) == "output"
+
+
+@pytest.mark.parametrize(("folder", "recipe", "least"), [("1", "recipe.toml", 0.85), ("2", "grey.toml", 0.7)])
+def test_an_unfinished_run_and_its_recipe_file(stored, caplog, folder, recipe, least):
     with caplog.at_level("INFO"):
-        run = train(load_recipe(str(stored / "recipe.toml")), stored / "unfinished_run", shipped.MNIST_SAMPLE)
-    assert "going on after pass 6" in caplog.text
+        run = train(load_recipe(str(stored / folder / recipe)), stored / folder / "unfinished_run", shipped.MNIST_SAMPLE)
+    assert "going on after" in caplog.text
     assert len(run.record["history"]) == 8
-    assert run.record["validation"]["real"]["accuracy"] > 0.85
+    assert run.record["validation"]["real"]["accuracy"] > least
 
 
-def test_an_onnx_file(stored, run, other_run, batch):
-    graph = onnx.load(stored / "repository/lenet5/1/model.onnx")
-    assert not any(
-        result.fault for result in parity.verify(run, graph, [str(stored / "repository/lenet5/1/model.onnx")])
-    )
-    assert first_divergence(graph, other_run, batch[:4]) == "output"
+@pytest.mark.parametrize("folder", ["1", "2"])
+def test_a_repository_is_served_and_takes_a_new_version(stored, sample, folder):
+    repository, run = stored / folder / "repository", load_run(FORMATS / "1/digits")
+    run.network.output.prototypes[[2, 7]] = run.network.output.prototypes[[7, 2]]
+    assert export(run, repository=repository).name == "2"
+    with serve(repository, Ports.any_free()) as server:
+        with Client(f"{server.url('grpc')}/lenet5/1") as old, Client(server.url("grpc")) as new:
+            assert old.card.fingerprint == MODELS[0][2]
+            assert [client.predict(sample[0][0]).label for client in (old, new)] == ["7", "2"]
+        tensor = tritonclient.grpc.InferInput("file", [1, 1], "BYTES")
+        tensor.set_data_from_numpy(np.array([[png(~sample[0][0])]], object))
+        with tritonclient.grpc.InferenceServerClient(f"127.0.0.1:{server.ports.grpc}") as plain:
+            guesses = {path.name: plain.infer(path.name, [tensor]).as_numpy("guess") for path in repository.glob("*_image")}
+    assert guesses == {"lenet5_image": b"2"} | ({"lenet5_field_image": b"7"} if folder == "2" else {})
 
 
-def test_a_repository_is_served_and_takes_a_new_version(stored, run, other_run, batch, expected):
-    assert export_repository(other_run, stored / "repository").name == "2"
-    with serve(stored / "repository", Ports.any_free()) as server, Client(f"{server.url('grpc')}/lenet5/1") as client:
-        assert client.card == run.card
-        np.testing.assert_allclose(client.infer(batch)["distances"], expected, atol=1e-3, rtol=0)
-
-
-def test_an_unfinished_scoring_job(stored, client, caplog):
+@pytest.mark.parametrize(
+    ("out", "graph", "source", "rows"),
+    [
+        ("1/scores.csv", MODELS[0][1], shipped.MNIST_SAMPLE, 120),
+        ("2/grey.csv", "2/grey.onnx", shipped.MNIST_SAMPLE, 120),
+        ("2/numbers.csv", "2/tuned_field.onnx", FORMATS / "2/numbers.npz", 15),
+    ],
+)
+def test_an_unfinished_job_goes_on_unless_its_preprocessing_has_changed(stored, caplog, out, graph, source, rows):
+    client = Client(stored / graph)
     with caplog.at_level("INFO"):
-        for name in ("scores.csv", "fresh.csv"):
-            score(client, open_dataset(shipped.MNIST_SAMPLE), stored / name)
-    assert "going on after 120 rows" in caplog.text
-    assert_same_rows(stored / "scores.csv", stored / "fresh.csv")
+        for name in (out, "fresh.csv"):
+            score(client, open_dataset(source, fields=client.reads_fields), stored / name)
+    assert (f"going on after {rows} rows" if client.reader.version == 1 else "beginning again") in caplog.text
+    if client.reads_fields:  # whose characters have confidences too
+        went_on, fresh = ([(row["guess"], row["reason"]) for row in read_csv(stored / name)] for name in (out, "fresh.csv"))
+        assert went_on == fresh
+    else:
+        assert_same_rows(stored / out, stored / "fresh.csv")
+
+
+def test_a_job_on_a_model_that_was_shipped_begins_again_on_its_successor(stored, other_repository, monkeypatch):
+    changed = preprocessing.PREPROCESSINGS["handwriting"]._replace(version=99)
+    monkeypatch.setitem(preprocessing.PREPROCESSINGS, "handwriting", changed)
+    successor = Client(other_repository / "lenet5/1/model.onnx")
+    figures = score(successor, open_dataset(shipped.MNIST_SAMPLE), stored / "1/scores.csv")
+    assert (figures["count"], read_csv(stored / "1/scores.csv")[2]["guess"]) == (500, "0")
+    assert "scored again" in figures["notes"][0]
+
+
+def test_a_job_that_knows_only_a_fingerprint_does_not_go_on_across_a_changed_file(stored):
+    edit_weights(stored / "2/grey.onnx", 1.1)
+    figures = score(Client(stored / "2/grey.onnx"), open_dataset(shipped.MNIST_SAMPLE), stored / "2/grey.csv")
+    assert "no longer gives the rows" in figures["notes"][0]
