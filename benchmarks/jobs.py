@@ -24,8 +24,6 @@ from lenet.arrays import Pixels
 from lenet.datasets import Chunk, open_dataset
 from lenet.files.images import decode
 from lenet.model import shipped
-from lenet.prediction import decide
-from lenet.preparing import prepare
 from lenet.scoring import results
 from lenet_export.graphs import plain_graph
 from lenet_serving.server import HOST, Ports
@@ -131,11 +129,12 @@ def where_the_time_goes(digits: Pixels, files: list[Path], ports: Ports, scratch
     array = array_of(digits[:, 0, 2:-2, 2:-2], 4096, scratch / "rows.npy")
     rows, decoded = np.load(array), [decode(file) for file in files]
     with Client(threads=1) as here, Client(ports.url("grpc")) as served:
-        prepared = prepare(rows)
-        outputs, chunk = here.infer(prepared.pixels), Chunk(list(map(str, range(len(rows)))), [], None)
+        prepare = here.reader.prepare
+        (pixels,) = here.reader.batch(prepared := prepare(rows))
+        outputs, chunk = here.infer(pixels), Chunk(list(map(str, range(len(rows)))), [], None)
 
         def write() -> None:
-            answers = decide(prepared, outputs, here.card, here.min_confidence)
+            answers = here.reader.decide(prepared, [outputs], here.card, here.rules)
             results.WRITERS[".csv"](iter([results.rows_of(chunk, answers)]), scratch / "rows.csv", False)
 
         steps: dict[str, tuple[int, Callable[[], object]]] = {
@@ -143,12 +142,12 @@ def where_the_time_goes(digits: Pixels, files: list[Path], ports: Ports, scratch
             "decode rows": (len(rows), lambda: list(open_dataset(array).chunks())),
             "normalise files": (len(files), partial(prepare, decoded)),
             "normalise rows": (len(rows), partial(prepare, rows)),
-            "model": (len(rows), partial(here.infer, prepared.pixels)),
+            "model": (len(rows), partial(here.infer, pixels)),
             "write": (len(rows), write),
         }
         seconds = in_turn({name: step for name, (_, step) in steps.items()}, rounds)
         each = {name: median(seconds[name]) / count for name, (count, _) in steps.items()}
-        each["wire"] = median(_on_the_wire(served, ports, prepared.pixels) for _ in range(rounds)) / len(rows)
+        each["wire"] = median(_on_the_wire(served, ports, pixels) for _ in range(rounds)) / len(rows)
     table = [
         [step, *(f"{1e6 * each.get(f'{step} {kind}', each.get(step, 0)):.1f}" for kind in ("files", "rows"))]
         for step in ("decode", "normalise", "wire", "model", "write")

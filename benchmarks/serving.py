@@ -19,7 +19,8 @@ from lenet import Client
 from lenet.arrays import Pixels
 from lenet.datasets import open_dataset
 from lenet.model import shipped
-from lenet.preparing import prepare
+from lenet.model.preprocessing import HANDWRITING
+from lenet.readers import READERS
 from lenet.workers import cores
 from lenet_serving.server import Ports, serve
 
@@ -84,7 +85,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--soak", type=int, metavar="MINUTES", help="measure memory for that long, and nothing else")
     minutes = parser.parse_args().soak
-    digits = prepare(next(open_dataset(shipped.MNIST_SAMPLE).chunks()).images).pixels
+    reader = READERS[HANDWRITING]
+    (digits,) = reader.batch(reader.prepare(next(open_dataset(shipped.MNIST_SAMPLE).chunks()).images))
     if minutes:
         soak(digits, minutes)
     else:

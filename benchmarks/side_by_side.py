@@ -13,7 +13,8 @@ from benchmarks import graphs, jobs
 from benchmarks.plot import save_plot
 from lenet.datasets import open_dataset
 from lenet.model import shipped
-from lenet.preparing import prepare
+from lenet.model.preprocessing import HANDWRITING
+from lenet.readers import READERS
 from lenet.workers import cores
 from lenet_serving.server import Ports, serve
 
@@ -25,7 +26,8 @@ def measure(ports: Ports, device: str, parts: Collection[str], plot: Path, *, qu
     """`ports` are those of a Triton on `jobs.repository_with_plain`. `quick` only shows that everything runs."""
     processor = torch.cuda.get_device_name() if device == "cuda" else torch.backends.cpu.get_cpu_capability()
     print(f"{platform.machine()}, {processor}, {cores()} cores; torch {version('torch')}")
-    digits = prepare(next(open_dataset(shipped.MNIST_SAMPLE).chunks()).images).pixels
+    reader = READERS[HANDWRITING]
+    (digits,) = reader.batch(reader.prepare(next(open_dataset(shipped.MNIST_SAMPLE).chunks()).images))
     many, some, few = (1, 1, 1) if quick else (21, 9, 3)
     if "graph" in parts:
         save_plot(graphs.against_peers(digits, device, many, quick=quick), plot)

@@ -101,11 +101,12 @@ def edit_weights(graph, factor):
 
     model = onnx.load(graph)
     largest = max(model.graph.initializer, key=lambda tensor: np.prod(tensor.dims))
-    largest.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(largest) * np.float32(factor), largest.name))
+    changed = onnx.numpy_helper.to_array(largest) * np.float32(factor)
+    largest.CopyFrom(onnx.numpy_helper.from_array(changed, largest.name))
     onnx.save(model, graph)
 
 
-def contents(def contents(source, *arguments, **options):
+def contents(source, *arguments, **options):
     """A dataset's ids, the network's input for each row, and its labels."""
     chunks = list(open_dataset(source, *arguments, **options).chunks())
     pixels = np.concatenate([inputs_of(chunk.images) for chunk in chunks])

@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 
 from lenet import Client, InputError
 from lenet.client import TIMEOUT
-from lenet.readers.decoding import Length
+from lenet.readers.constraints import Length, Pattern
 from lenet.runtime.base import DEVICES
+from lenet.runtime.headers import VARIABLE, parse_headers
 
 Number = TypeVar("Number", int, float)
 
@@ -27,11 +28,14 @@ def number(kind: Callable[[str], Number], least: float, most: float = math.inf) 
     return within
 
 
-def _length(text: str) -> str:
-    try:
-        return str(Length.of(text))
-    except InputError as error:
-        raise argparse.ArgumentTypeError(str(error)) from error
+def _checked_by(parse: Callable[[str], object]) -> Callable[[str], str]:
+    def checked(text: str) -> str:
+        try:
+            return str(parse(text))
+        except InputError as error:
+            raise argparse.ArgumentTypeError(str(error)) from error
+
+    return checked
 
 
 class Parser(argparse.ArgumentParser):
@@ -77,10 +81,14 @@ class Parser(argparse.ArgumentParser):
             help="auto takes CUDA where it works; cuda fails where it does not",
         )
 
-    def add_length(self) -> None:
+    def add_constraints(self) -> None:
         self.add_argument(
-            "--length", type=_length, metavar="N|N-M", help="how many digits a field has, marks not counted"
+            "--length",
+            type=_checked_by(Length.of),
+            metavar="N|N-M",
+            help="how many digits a field has, marks not counted",
         )
+        self.add_argument("--pattern", type=_checked_by(Pattern), metavar="REGEX", help="that all of a field matches")
 
     def add_split(self) -> None:
         self.add_argument("--split", metavar="NAME", help="which part, as train, val or test; or `all`")
@@ -128,8 +136,8 @@ class Parser(argparse.ArgumentParser):
             "--model",
             default=os.environ.get("LENET_MODEL") or None,
             metavar="TARGET",
-            help="an .onnx file, or grpc://host:8001[/name[/version]] (also grpcs, http, https); or LENET_MODEL. "
-            "Default: the shipped one",
+            help="an .onnx file, a run folder, or grpc://host:8001[/name[/version]] (also grpcs, http, https); "
+            "or LENET_MODEL. Default: the shipped one",
         )
         self.add_device()
         if threshold:
@@ -143,10 +151,10 @@ class Parser(argparse.ArgumentParser):
 
     def connection(self, given: argparse.Namespace) -> dict[str, Any]:
         """The options of `add_connection` as arguments of `Client`."""
-        lines = [line for line in (*os.environ.get("LENET_HEADERS", "").splitlines(), *given.header) if line.strip()]
-        if not all(":" in line for line in lines):
-            self.error("a header is written NAME: VALUE")
-        headers = {name.strip(): value.strip() for name, value in (line.split(":", 1) for line in lines)}
+        try:
+            headers = parse_headers([*os.environ.get(VARIABLE, "").splitlines(), *given.header])
+        except InputError as error:
+            self.error(str(error))
         return {"timeout": given.timeout, "ca_file": given.ca_file, "headers": headers}
 
     def client(self, given: argparse.Namespace, *, fields: bool = False) -> Client:

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from lenet import Client, Prediction, Status
-from lenet.preprocessing import HANDWRITING
+from lenet.readers import CharacterReader
 from lenet_cli.options import Parser
 from lenet_cli.terminal import SOME_UNREADABLE, printable, say
 
@@ -17,7 +17,7 @@ def predict(arguments: list[str]) -> int:
     given = parser.parse(arguments)
     with parser.client(given) as client:
         statuses = _print_all(client, client.predict_many(given.images, debug=given.debug), given.json)
-        if client.card.preprocessing == HANDWRITING and statuses & {Status.REVIEW, Status.REJECTED}:
+        if isinstance(client.reader, CharacterReader) and statuses & {Status.REVIEW, Status.REJECTED}:
             say("note: this reads one character a picture; for a number of several digits, use `lenet read`")
     return SOME_UNREADABLE if Status.ERROR in statuses else 0
 
@@ -25,10 +25,10 @@ def predict(arguments: list[str]) -> int:
 def read(arguments: list[str]) -> int:
     """Read a whole number from each image: a postcode, an amount, a meter reading."""
     parser = _with_images(Parser(read))
-    parser.add_length()
+    parser.add_constraints()
     given = parser.parse(arguments)
     with parser.client(given, fields=True) as client:
-        readings = client.read_many(given.images, length=given.length, debug=given.debug)
+        readings = client.read_many(given.images, length=given.length, pattern=given.pattern, debug=given.debug)
         return SOME_UNREADABLE if Status.ERROR in _print_all(client, readings, given.json) else 0
 
 
@@ -58,5 +58,5 @@ def _line(prediction: Prediction) -> str:
         case Status.ERROR:
             return f"{prediction.id}: error ({prediction.error})"
         case status:
-            guess = prediction.guess or "nothing"
-            return f"{prediction.id}: {status} (guess {guess}, confidence {prediction.confidence:.3f})"
+            guess, reason = prediction.guess or "nothing", prediction.reason
+            return f"{prediction.id}: {status} (guess {guess}, confidence {prediction.confidence:.3f}, {reason})"

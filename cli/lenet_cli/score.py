@@ -18,7 +18,7 @@ def score(arguments: list[str]) -> int:
     add("--summary", type=Path, metavar="FILE.json", help="also write the figures")
     add("--report", type=Path, metavar="FILE.html", help="also write a page of charts and pictures")
     add("--fields", action="store_true", help="each image is a whole number, as for `read`")
-    parser.add_length()
+    parser.add_constraints()
     parser.add_labels()
     parser.add_overwrite()
     add("--restart", action="store_true", help="discard an unfinished job for this --out")
@@ -32,8 +32,8 @@ def score(arguments: list[str]) -> int:
     from lenet.scoring.ray_engine import on_ray
 
     with parser.client(given, fields=given.fields) as client, progress_bars() as progress:
-        if given.length and not client.reads_fields:
-            parser.error("--length is for fields; add --fields")
+        if (given.length or given.pattern) and not client.reads_fields:
+            parser.error(f"--{'length' if given.length else 'pattern'} is for fields; add --fields")
         dataset = open_dataset(
             given.source,
             given.labels,
@@ -44,7 +44,7 @@ def score(arguments: list[str]) -> int:
             fields=client.reads_fields,
         )
         figures = scoring.score(
-            client.for_fields(given.length) if given.length else client,
+            client.for_fields(given.length, given.pattern) if client.reads_fields else client,
             dataset,
             given.out,
             summary=given.summary,

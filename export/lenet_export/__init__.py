@@ -19,7 +19,7 @@ from lenet_export.lowering import TRANSLATIONS
 from lenet_export.parity import Comparison
 from lenet_export.passes import VECTOR_BITS
 from lenet_export.repository import export_repository
-from lenet_training.runs import Run, card_for, load_run
+from lenet_training.runs import Run, current, load_run
 
 __all__ = ["TRANSLATIONS", "Comparison", "Verification", "export", "verify"]
 
@@ -102,7 +102,7 @@ def _for_inference(run: Run | StrPath) -> Run:
     if not isinstance(run, Run):
         return load_run(os.fspath(run))
     network = copy.deepcopy(run.network).cpu().float().eval().requires_grad_(False)
-    return replace(run, network=network, card=card_for(network, run.card.calibration))
+    return current(replace(run, network=network))
 
 
 def _check_is_no_version(out: Path) -> None:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from lenet.preprocessing import FIELD
+from lenet.model.preprocessing import ANY
 from lenet_export import passes
 from lenet_training.layers import RBF, Columns
 from lenet_training.network import Network
@@ -53,8 +53,8 @@ class Chain(nn.Sequential):
         shapes = {row.name: row.shape for row in network.table}
         size = network.table[0].shape[1:]  # of the maps that the next layer reads
         for layer in layers:
-            # In a field, every layer has many places.
-            is_product = network.preprocessing != FIELD and (not size or layer.weight.shape[2:] == size)
+            # Along a line, every layer has many time steps.
+            is_product = network.input_shape[2] != ANY and (not size or layer.weight.shape[2:] == size)
             self.add_module(layer.stage, _Product(layer) if is_product else _Convolution(layer, vector_bits // 32))
             size = tuple(side // count for side, count in zip(shapes[layer.stage][1:], layer.block, strict=False))
         output = _Output(network[-1].get_buffer("prototypes"), passes.gain_of(layers[-1]))

@@ -8,7 +8,7 @@ from importlib.metadata import version
 import onnx
 from torch import Tensor, nn
 
-from lenet.model import card, shipped
+from lenet.model import card, seal, shipped
 from lenet_export import passes
 from lenet_export.batch_norm import fold_batch_norm
 from lenet_export.chain import Chain
@@ -49,10 +49,6 @@ class _Graph(nn.Module):
         return *outputs.values(), *(stages[name] for name in self._tapped)
 
 
-def outputs_of(run: Run) -> tuple[str, ...]:
-    return (card.PROBABILITIES, card.DISTANCES)[: 1 + run.network.gives_distances]
-
-
 def tuned_graph(run: Run, vector_bits: int = passes.VECTOR_BITS[0]) -> onnx.ModelProto:
     if (layers := passes.as_convolutions(run.network)) is None:
         folded, changed = fold_batch_norm(run.network)
@@ -76,15 +72,15 @@ def _computing(network: Network) -> Iterator[str]:
 
 def _lowered(network: Network | Chain, run: Run, taps: list[Tap]) -> onnx.ModelProto:
     # Exporting a stage as an output is what gives its value a name, for `lenet verify` to find.
-    outputs = outputs_of(run)
+    outputs = run.card.outputs
     model = lower(_Graph(network, run, taps), run.card.input_shape, [*outputs, *(tap.value for tap in taps)])
     model.graph.value_info.extend(model.graph.output[len(outputs) :])
     del model.graph.output[len(outputs) :]
-    model.producer_name, model.producer_version = "lenet-triton", version("lenet-triton")
+    model.producer_name, model.producer_version = seal.PRODUCER, version("lenet-triton")
     model.graph.name = "LeNet-5"
     stages = {STAGES_KEY: json.dumps(list(map(asdict, taps)))} if taps else {}
-    onnx.helper.set_model_props(model, {card.KEY: run.card.to_json(), **stages})
-    return model
+    onnx.helper.set_model_props(model, {card.KEY: run.card.to_json(), **stages, seal.KEY: seal.UNSEALED})
+    return onnx.load_from_string(seal.sealed(model.SerializeToString()))
 
 
 def graph_of(run: Run) -> onnx.ModelProto:

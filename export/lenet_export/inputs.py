@@ -10,10 +10,10 @@ from lenet import ModelCard
 from lenet.arrays import Pixels
 from lenet.datasets import open_dataset
 from lenet.datasets.prepared import prepared_chunks
-from lenet.fields.batching import groups, padded
 from lenet.model import shipped
-from lenet.preprocessing import FIELD, HANDWRITING, SIDE
+from lenet.model.preprocessing import HANDWRITING, SIDE
 from lenet.progress import Progress, silent
+from lenet.readers import READERS
 
 # One window, odd widths, and a long line. The widths of fields are otherwise multiples of 16.
 _WIDTHS = (SIDE, 37, 134, 1024)
@@ -31,16 +31,12 @@ def batches_from(
     """A dataset as the model takes it; by default the bundled digits and the probes. A batch of one comes first,
     since a graph whose batch axis is frozen passes at one size.
     """
-    in_rows = data is None and card.preprocessing == FIELD
+    in_rows = data is None and card.geometry is not None
     dataset, done = open_dataset(data or shipped.MNIST_SAMPLE, split=split, usual_split="test"), 0
-    is_first = True
-    with closing(prepared_chunks(dataset, HANDWRITING if in_rows else card.preprocessing)) as chunks:
+    reader, is_first = READERS[HANDWRITING if in_rows else card.preprocessing], True
+    with closing(prepared_chunks(dataset, reader)) as chunks:
         for chunk, prepared in chunks:
-            strips = [strip.pixels for strip in prepared.strips.values()]
-            if prepared.preprocessing == FIELD:
-                batches = [padded([strips[n] for n in group]) for group in groups([s.shape[1] for s in strips], 256)]
-            else:
-                batches = [prepared.pixels[prepared.has_character]]
+            batches = reader.batch(prepared)
             for batch in _side_by_side(batches[0]) if in_rows else batches:
                 yield from filter(len, np.split(batch, [int(is_first)]))
                 is_first = False

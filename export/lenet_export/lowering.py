@@ -12,7 +12,7 @@ from torch import nn
 
 import lenet_training.ops  # noqa: F401 - registers the ops
 from lenet.model.card import INPUT
-from lenet.preprocessing import SIDE
+from lenet.model.preprocessing import SIDE
 
 # The newest that Triton 24.10 loads are IR 10 and opset 21.
 OPSET, IR_VERSION = 18, 10
@@ -25,9 +25,9 @@ def _sparse_conv2d(maps: Any, kernels: Any, bias: Any, table: Any) -> Any:
     All but `maps` are constants, so the exporter folds this to a single Conv.
     """
     connected = op.Cast(op.Reshape(table, [-1]), to=onnx.TensorProto.INT64)
-    places = op.Mul(op.CumSum(connected, op.Constant(value_int=0)), connected)  # 1, 2, 3... and 0 where absent
+    indices = op.Mul(op.CumSum(connected, op.Constant(value_int=0)), connected)  # 1, 2, 3... and 0 where absent
     with_zeros = op.Pad(kernels, [1, 0, 0, 0, 0, 0])
-    return op.Conv(maps, op.Gather(with_zeros, op.Reshape(places, list(table.shape)), axis=0), bias)
+    return op.Conv(maps, op.Gather(with_zeros, op.Reshape(indices, list(table.shape)), axis=0), bias)
 
 
 def _rbf(features: Any, prototypes: Any) -> Any:

@@ -15,9 +15,8 @@ from lenet import Client
 from lenet.arrays import Outputs, Pixels
 from lenet.errors import DatasetError, DeviceError, LenetError
 from lenet.model.card import DISTANCES, PROBABILITIES
-from lenet.prediction import best_classes
-from lenet.preprocessing import FIELD
 from lenet.progress import Progress, silent
+from lenet.readers.picture import best_classes
 from lenet_export import runners
 from lenet_export.inputs import batches_from
 from lenet_export.stages import first_divergence
@@ -130,7 +129,7 @@ def verify(
     with ExitStack() as clients:
 
         def connect(target: str) -> runners.Runner:
-            client = Client(target, fields=run.card.preprocessing == FIELD, **options)
+            client = Client(target, fields=run.card.geometry is not None, **options)
             return runners.through_client(clients.enter_context(client), target)
 
         backends: dict[str, Callable[[], runners.Runner]] = {

@@ -36,7 +36,7 @@ class Convolution:
     bias: Tensor
     squashed: bool
     stride: Pair = (1, 1)
-    block: Pair = (1, 1)  # how many neighbouring places of a map lie side by side, as channels
+    block: Pair = (1, 1)  # how many neighbouring positions of a map lie side by side, as channels
 
 
 def as_convolutions(network: Network) -> list[Convolution] | None:
@@ -116,7 +116,7 @@ def blocks_for(layers: list[Convolution], vector_bits: int) -> dict[str, Pair]:
 
 
 def compute_in_blocks(layers: list[Convolution], blocks: Mapping[str, Pair]) -> list[Convolution]:
-    """Compute a block of neighbouring places at once, as channels.
+    """Compute a block of neighbouring positions at once, as channels.
 
     A runtime fills its vector registers with output channels, and C1's six leave most lanes idle. Shifted copies of
     each kernel, applied at a longer stride, give the same sums in more channels: with blocks of 4x2, C1 becomes an 8x6

@@ -10,15 +10,14 @@ from string import Template
 
 from lenet.errors import InputError, ModelError
 from lenet.files.writing import followed, locked, replacing, take_permissions
-from lenet.model import shipped
-from lenet.model.card import DISTANCES, ModelCard, key_for
+from lenet.model import probe, shipped
+from lenet.model.card import DISTANCES, INPUT, ModelCard, key_for
+from lenet.model.preprocessing import SIDE
 from lenet.model.repository import CONFIG, GRAPH, LOCK, cards_in, read_config, versions_with_cards, with_live
-from lenet.preprocessing import FIELD, SIDE
 from lenet.runtime.address import NAME
+from lenet.runtime.embedded import open_session
 from lenet_export.checks import checked_graph
-from lenet_export.graphs import outputs_of
 from lenet_export.passes import VECTOR_BITS
-from lenet_training.layers import RBF
 from lenet_training.runs import Run
 
 MAX_BATCH_SIZE = 4096  # a request costs a few milliseconds whatever its size, so bulk work wants large ones
@@ -28,7 +27,7 @@ _IMAGE_MODEL = b"from lenet_serving.image_model import TritonPythonModel  # noqa
 
 
 def usual_name(card: ModelCard) -> str:
-    return shipped.FIELD_MODEL_NAME if card.preprocessing == FIELD else shipped.MODEL_NAME
+    return shipped.FIELD_MODEL_NAME if card.geometry else shipped.MODEL_NAME
 
 
 def export_repository(
@@ -47,7 +46,7 @@ def export_repository(
         if model.exists() and any(model.iterdir()):
             version = _add_version(graph, run.card, model, switch)
         else:
-            config = _filled("config.pbtxt.in", name, run) + _card_line(version := 1, run.card)
+            config = _filled("config.pbtxt.in", name, run) + _lines_for(version := 1, run.card, graph)
             _put(model, {f"1/{GRAPH}": graph, _LABELS: _labels(run.card), CONFIG: config.encode()}, root)
         if not (images := root / f"{name}_image").exists():
             _put(
@@ -71,20 +70,20 @@ def _add_version(graph: bytes, card: ModelCard, model: Path, switch: bool) -> in
         version += 1
         _put(model / str(version), {GRAPH: graph}, model.parent)
     if version not in versions_with_cards(config):
-        config = f"{config.rstrip()}\n{_card_line(version, card)}"
+        config = f"{config.rstrip()}\n{_lines_for(version, card, graph)}"
     with replacing(model / CONFIG, drafts=model.parent) as draft:
         draft.write_text(with_live(config, model, version) if switch else config, encoding="utf-8")
     return version
 
 
-def _kind_of(card: ModelCard) -> tuple[str, bool]:
+def _kind_of(card: ModelCard) -> tuple[str, tuple[str, ...]]:
     """What the config fixes for all versions, and what a caller prepares its images for."""
-    return card.preprocessing, card.layers[-1].kind == RBF.__name__
+    return card.preprocessing, card.outputs
 
 
 def _filled(template: str, name: str, run: Run) -> str:
     text, card = Template(files("lenet_export").joinpath(template).read_text(encoding="utf-8")), run.card
-    fields = card.preprocessing == FIELD
+    fields = card.geometry is not None
     dims = f"{'-1, ' * fields}{len(card.labels)}"
     distances = f'output {{ name: "{DISTANCES}" data_type: TYPE_FP32 dims: [{dims}] }}\n'
     return text.substitute(
@@ -93,14 +92,19 @@ def _filled(template: str, name: str, run: Run) -> str:
         input_shape=", ".join(map(str, card.input_shape)),
         warmup_shape=f"{card.input_shape[0]}, {SIDE}, {SIDE}",
         dims=dims,
-        distances=distances * (DISTANCES in outputs_of(run)),
+        distances=distances * (DISTANCES in card.outputs),
         characters='output { name: "characters" data_type: TYPE_STRING dims: [1] }  # as JSON\n' * fields,
     )
 
 
-def _card_line(version: int, card: ModelCard) -> str:
-    # The card is ASCII, for which JSON and protobuf's text format quote alike.
-    return f'parameters {{ key: "{key_for(version)}" value {{ string_value: {json.dumps(card.to_json())} }} }}\n'
+def _lines_for(version: int, card: ModelCard, graph: bytes) -> str:
+    values = open_session(graph, "cpu", "the exported graph").run(list(card.outputs), {INPUT: probe.probe(card)})
+    response = probe.response(dict(zip(card.outputs, values, strict=True)))
+    texts = {key_for(version): card.to_json(), probe.key_for(version): json.dumps(response)}
+    # They are ASCII, for which JSON and protobuf's text format quote alike.
+    return "".join(
+        f'parameters {{ key: "{key}" value {{ string_value: {json.dumps(text)} }} }}\n' for key, text in texts.items()
+    )
 
 
 def _labels(card: ModelCard) -> bytes:

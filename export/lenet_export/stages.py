@@ -34,7 +34,7 @@ def first_divergence(graph: onnx.ModelProto, run: Run, images: Pixels) -> str | 
     rounded = dict(run.network.stages(pixels.float()))
     for tap, value in zip(taps, values, strict=True):
         expected = exact[tap.stage] if tap.block == (1, 1) else to_blocks(exact[tap.stage], tap.block)
-        if value.ndim == 4 and expected.ndim == 3:  # the graph keeps a field's places last until the output
+        if value.ndim == 4 and expected.ndim == 3:  # the graph keeps a line's time steps last until the output
             expected = expected.transpose(1, 2)
         allowed = max(_LEAST, _BEYOND_ROUNDING * float((exact[tap.stage] - rounded[tap.stage]).abs().max()))
         if (

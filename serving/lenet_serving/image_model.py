@@ -9,6 +9,7 @@ outputs and thresholds then come from one file, so that no switch of version can
 import base64
 import binascii
 import json
+import re
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -35,9 +36,14 @@ def _column(name: str, rows: list[Prediction]) -> NDArray[Any]:
 
 
 def _content(value: bytes) -> bytes:
-    """JSON cannot hold bytes, so a file may come as base64. No image file is valid base64 itself."""
+    """JSON cannot hold bytes, so a file may come as base64 of either alphabet, or as a `data:` URL. No image file is
+    valid base64 itself.
+    """
+    if not value.isascii():
+        return value
+    text = b"".join(re.sub(rb"\A\s*data:[^,]{0,200};base64,", b"", value).split())
     try:
-        return base64.b64decode(b"".join(value.split()), validate=True) if value.isascii() else value
+        return base64.b64decode(text + b"=" * (-len(text) % 4), altchars=b"-_", validate=True)
     except binascii.Error:
         return value
 

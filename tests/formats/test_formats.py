@@ -77,7 +77,9 @@ def test_an_onnx_file_is_verified_layer_by_layer(batch):
 @pytest.mark.parametrize(("folder", "recipe", "least"), [("1", "recipe.toml", 0.85), ("2", "grey.toml", 0.7)])
 def test_an_unfinished_run_and_its_recipe_file(stored, caplog, folder, recipe, least):
     with caplog.at_level("INFO"):
-        run = train(load_recipe(str(stored / folder / recipe)), stored / folder / "unfinished_run", shipped.MNIST_SAMPLE)
+        run = train(
+            load_recipe(str(stored / folder / recipe)), stored / folder / "unfinished_run", shipped.MNIST_SAMPLE
+        )
     assert "going on after" in caplog.text
     assert len(run.record["history"]) == 8
     assert run.record["validation"]["real"]["accuracy"] > least
@@ -95,7 +97,9 @@ def test_a_repository_is_served_and_takes_a_new_version(stored, sample, folder):
         tensor = tritonclient.grpc.InferInput("file", [1, 1], "BYTES")
         tensor.set_data_from_numpy(np.array([[png(~sample[0][0])]], object))
         with tritonclient.grpc.InferenceServerClient(f"127.0.0.1:{server.ports.grpc}") as plain:
-            guesses = {path.name: plain.infer(path.name, [tensor]).as_numpy("guess") for path in repository.glob("*_image")}
+            guesses = {
+                path.name: plain.infer(path.name, [tensor]).as_numpy("guess") for path in repository.glob("*_image")
+            }
     assert guesses == {"lenet5_image": b"2"} | ({"lenet5_field_image": b"7"} if folder == "2" else {})
 
 
@@ -114,7 +118,9 @@ def test_an_unfinished_job_goes_on_unless_its_preprocessing_has_changed(stored, 
             score(client, open_dataset(source, fields=client.reads_fields), stored / name)
     assert (f"going on after {rows} rows" if client.reader.version == 1 else "beginning again") in caplog.text
     if client.reads_fields:  # whose characters have confidences too
-        went_on, fresh = ([(row["guess"], row["reason"]) for row in read_csv(stored / name)] for name in (out, "fresh.csv"))
+        went_on, fresh = (
+            [(row["guess"], row["reason"]) for row in read_csv(stored / name)] for name in (out, "fresh.csv")
+        )
         assert went_on == fresh
     else:
         assert_same_rows(stored / out, stored / "fresh.csv")

@@ -1,3 +1,4 @@
+import base64
 import io
 import json
 import re
@@ -53,12 +54,20 @@ def test_gives_the_clients_answers_and_a_bad_image_costs_only_its_row(plain, cli
     assert [row.status for row in rows[3:8]] == ["error", "error", "error", "blank", "ok"]
 
 
+def test_a_file_may_come_as_base64_of_either_alphabet_or_as_a_data_url(plain, sample):
+    file = png(sample[0][0])
+    usual, safe = base64.encodebytes(file), base64.urlsafe_b64encode(file).rstrip(b"=")
+    assert b"-" in safe or b"_" in safe
+    assert ask(plain, [usual, safe, b"data:image/png;base64," + usual])[0] == [("7", "7", "ok", "", "")] * 3
+
+
 def test_triton_gets_the_libraries_that_the_client_was_tested_with():
     pins = (ROOT / "constraints.txt").read_text().lower().replace("_", "-").replace("-gpu==", "==").splitlines()
     assert set(install.REQUIREMENTS) - set(pins) == {"numpy==1.26.4"}
 
 
 def test_and_on_real_files(plain, client, shared):
+    assert_as_the_client(plain, client, [path.read_bytes() for path in shared.glob("faults/pictures/dim_*")])
     assert_as_the_client(plain, client, [path.read_bytes() for path in sorted(shared.glob("*digits/*/*/*"))[::20]])
 
 

@@ -13,9 +13,6 @@ from itertools import combinations
 from pathlib import Path
 from typing import BinaryIO
 
-import filelock
-import platformdirs
-
 from lenet.errors import InputError
 
 StrPath = str | os.PathLike[str]
@@ -24,12 +21,16 @@ _RUN_FILES = ("run.json", "weights.safetensors")
 
 
 def cache_folder() -> Path:
+    import platformdirs  # Triton's environment has neither this nor filelock
+
     return Path(os.environ.get("LENET_CACHE") or platformdirs.user_cache_path("lenet-triton")).absolute()
 
 
 @contextmanager
 def locked(path: Path, busy: Exception | None = None) -> Iterator[None]:
     """Hold the lock file `path`. If another process has it, raise `busy`, or without one, wait. A kill frees it."""
+    import filelock
+
     path.parent.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(path)
     try:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from lenet.files.writing import first_free
 from lenet.model.preprocessing import SIDE
 from lenet.readers.prepared import Prepared
 
@@ -19,4 +20,5 @@ def save_inputs(prepared: Prepared, names: Sequence[str], folder: Path) -> None:
         if row not in prepared.errors:
             stem = Path(name).stem[:58]  # even in four-byte characters, within a file system's limit
             paths = (folder / f"{stem}{f'.{number}' if number > 1 else ''}.seen.png" for number in count(1))
-            Image.fromarray(seen.get(row, black)).save(next(path for path in paths if not path.exists()))
+            with first_free(paths) as file:
+                Image.fromarray(seen.get(row, black)).save(file, "PNG")

@@ -15,11 +15,13 @@ import pyarrow as pa
 
 from lenet.client import Client
 from lenet.datasets import Dataset
+from lenet.errors import ModelError
 from lenet.files.writing import StrPath, output_path
 from lenet.progress import Progress, silent
 from lenet.scoring import engines, report, results, workbook
 from lenet.scoring.galleries import galleries
 from lenet.scoring.job import Job, open_job
+from lenet.scoring.setting import Setting
 from lenet.scoring.summary import Judge, Summary, Tally
 
 __all__ = ["Summary", "score"]
@@ -43,32 +45,28 @@ def score(
 
     An unfinished job for `out` is continued, unless `restart`. No file is replaced without `overwrite`.
     For fields, pass `client.for_fields()`, and a dataset opened with `fields=True`.
-    Workers are started afresh, so a script that calls this needs `if __name__ == "__main__":`.
     """
     out = output_path(out, results.WRITERS)
     summary = None if summary is None else output_path(summary, [".json"])
     html = None if html is None else output_path(html, [".html", ".htm"])
     workbook.check_room(out, dataset.count or 0)
     client = client.pinned()  # a server may switch its model, but a job never does
-    setting = {
-        "source": dataset.identity(),
-        "way of reading": [dataset.labels_from is not None, dataset.transposed],
-        "model": client.card.fingerprint,
-        "least confidence": client.min_confidence,
-        "length": client.length and str(client.length),
-    }
+    setting = Setting(client, dataset)
     outputs, inputs = [path for path in (out, summary, html) if path], [*dataset.files(), Path(client.model.target)]
     with open_job(outputs, inputs, setting, overwrite=overwrite, restart=restart) as job:
         if job.rows:
             log.info("going on after %s rows", f"{job.rows:,}")
         _fill(job, out, client, dataset, engine, progress)
+        if setting.model_has_changed():
+            job.discard()
+            raise ModelError(f"the graph of {client.model.target} was replaced during the job; run the job again")
         judge = Judge(job, fields=client.reads_fields)
         tally = Tally.of(judge.batches(), fields=client.reads_fields)
         figures = tally.summary(client, dataset, job)
         if judge.ignores_marks and "accuracy" in figures:
             tally.add_exact_figures(figures)
         if html:
-            shown = galleries(judge.batches(), dataset, client.card.preprocessing, progress)
+            shown = galleries(judge.batches(), dataset, client.reader, progress)
             page = report.render(figures, tally, shown, dataset.source.name, fields=client.reads_fields)
             with job.publishing(html) as draft:
                 draft.write_text(page, encoding="utf-8")

@@ -16,7 +16,7 @@ Engine = Callable[[Client, Dataset, int], Generator[tuple[pa.RecordBatch, str], 
 
 def local(client: Client, dataset: Dataset, done: int) -> Generator[tuple[pa.RecordBatch, str], None, None]:
     with (
-        closing(prepared_chunks(dataset, client.card.preprocessing, done)) as chunks,
+        closing(prepared_chunks(dataset, client.reader, done)) as chunks,
         closing(client.answer_all(chunks)) as answered,
     ):
         for chunk, answers in answered:

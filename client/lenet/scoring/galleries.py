@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
 
+import cv2
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,11 +17,10 @@ from lenet.arrays import Pixels
 from lenet.datasets import Dataset
 from lenet.errors import InputError
 from lenet.files.images import ImageLike, decode_with_zoom
-from lenet.prediction import Status
-from lenet.preparing import prepare
-from lenet.preprocessing import FIELD, HANDWRITING
 from lenet.progress import Progress
-from lenet.vision.handwriting import Box, normalise
+from lenet.readers import LineReader, Reader
+from lenet.results import Status
+from lenet.vision.box import Box
 
 _THUMBNAIL, _WIDEST_FIELD = 96, 480
 
@@ -52,9 +52,7 @@ def _is_mistake(batch: pa.RecordBatch) -> pa.Array:
     return pc.and_not(comparable, batch["right"])
 
 
-def galleries(
-    judged: Iterable[pa.RecordBatch], dataset: Dataset, preprocessing: str, progress: Progress
-) -> list[Gallery]:
+def galleries(judged: Iterable[pa.RecordBatch], dataset: Dataset, reader: Reader, progress: Progress) -> list[Gallery]:
     """The job keeps no pictures, so those of the chosen rows are read from the source again."""
     shown = [Gallery("Mistakes", "The surest first: look for wrong labels here.", _is_mistake, 200)] * bool(
         dataset.labels_from
@@ -97,7 +95,7 @@ def galleries(
     for chunk in dataset.chunks() if wanted else ():
         while wanted and wanted[-1] < done + len(chunk):
             number = wanted.pop()
-            pictures[number] = _pictures(chunk.images[number - done], preprocessing, rows[number].get("characters"))
+            pictures[number] = _pictures(chunk.images[number - done], reader, rows[number].get("characters"))
             progress("report", len(pictures), total)
         done += len(chunk)
         if not wanted:
@@ -108,20 +106,18 @@ def galleries(
     return [gallery for gallery in shown if gallery.count]
 
 
-def _pictures(image: ImageLike | InputError, preprocessing: str, characters: list[Any] | None) -> dict[str, Any]:
+def _pictures(image: ImageLike | InputError, reader: Reader, characters: list[Any] | None) -> dict[str, Any]:
     try:
         if isinstance(image, InputError):
             raise image
         picture, zoom = decode_with_zoom(image)
     except InputError:  # it was readable when it was scored
         return {}
+    prepared, width = reader.prepare([picture]), _WIDEST_FIELD if isinstance(reader, LineReader) else _THUMBNAIL
+    if (seen := prepared.seen().get(0)) is None:
+        return {"original": _inline(picture, width)}
+    found: dict[str, Any] = {"seen": _inline(seen, width)}
     # Small writing on a large photo would vanish in a thumbnail of the whole.
-    if preprocessing == HANDWRITING:
-        if (glyph := normalise(picture)) is None:
-            return {"original": _inline(picture)}
-        return {"original": _inline(picture[glyph.box.widened(glyph.box.size).slices]), "seen": _inline(glyph.pixels)}
-    prepared, width = prepare([picture], preprocessing), _WIDEST_FIELD if preprocessing == FIELD else _THUMBNAIL
-    found: dict[str, Any] = {"seen": _inline(prepared.seen(0), width)} if prepared.has_character[0] else {}
     if characters:
         boxes = [Box(*(round(side / zoom) for side in character["box"])) for character in characters]
         writing = reduce(Box.joined, boxes)
@@ -131,6 +127,12 @@ def _pictures(image: ImageLike | InputError, preprocessing: str, characters: lis
         found["drawn"] = [
             one | {"box": box.moved(-crop.left, -crop.top)} for one, box in zip(characters, boxes, strict=True)
         ]
+    elif not isinstance(reader, LineReader):
+        corners = np.array([[(0, 0), (seen.shape[1], len(seen))]], float)
+        covered = Box(
+            *cv2.perspectiveTransform(corners, prepared.placements[0].to_original).astype(int).ravel().tolist()
+        )
+        picture = picture[covered.widened(covered.size // 2).slices]
     return found | {"original": _inline(picture, width)}
 
 

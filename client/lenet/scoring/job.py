@@ -8,18 +8,21 @@ place, so that after a kill between them it can tell its own files from the user
 import contextlib
 import hashlib
 import json
+import logging
 import shutil
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
 from lenet.errors import InputError, LenetError
 from lenet.files.writing import check_outputs, followed, locked, replacing, writing
+from lenet.scoring.results import with_reasons
+from lenet.scoring.setting import Setting, read_setting
 
-FORMAT = 1
+log = logging.getLogger(__name__)
+
 _SETTING, _LOCK, _PUBLISHED = "job.json", ".lock", ".published"
 # A kill costs at most this much work.
 _SAVE_SECONDS, _SAVE_ROWS = 1.0, 32_768
@@ -30,6 +33,7 @@ class Job:
         self.folder, self._overwrite = folder, overwrite
         self.rows, self.seconds = 0, 0.0
         self.devices: set[str] = set()
+        self.notes: list[str] = []
         self._saved_rows, self._saved_seconds, self._saved_at = 0, 0.0, time.monotonic()
         self._unsaved: list[pa.RecordBatch] = []
 
@@ -52,6 +56,12 @@ class Job:
             self.seconds += notes["seconds"]
             self.devices.update(notes["devices"])
         self._saved_rows, self._saved_seconds = self.rows, self.seconds
+
+    def discard(self) -> None:
+        for part in self._parts():
+            part.unlink()
+        self.rows, self.seconds, self.devices = 0, 0.0, set()
+        self._unsaved, self._saved_rows, self._saved_seconds = [], 0, 0.0
 
     def add(self, batch: pa.RecordBatch, device: str, seconds: float) -> None:
         self._unsaved.append(batch)
@@ -78,7 +88,7 @@ class Job:
     def batches(self) -> Iterator[pa.RecordBatch]:
         for part in self._parts():
             with pa.OSFile(str(part)) as file:
-                yield from pa.ipc.open_file(file).read_all().replace_schema_metadata().to_batches()
+                yield from map(with_reasons, pa.ipc.open_file(file).read_all().replace_schema_metadata().to_batches())
 
     @contextlib.contextmanager
     def publishing(self, output: Path) -> Iterator[Path]:
@@ -110,7 +120,7 @@ def _check_outputs(outputs: Sequence[Path], inputs: Sequence[Path], folder: Path
 
 @contextlib.contextmanager
 def open_job(
-    outputs: Sequence[Path], inputs: Sequence[Path], setting: dict[str, Any], *, overwrite: bool, restart: bool
+    outputs: Sequence[Path], inputs: Sequence[Path], setting: Setting, *, overwrite: bool, restart: bool
 ) -> Iterator[Job]:
     """The job for the first of `outputs`, with its rows so far. Its folder is removed when the block succeeds."""
     out = outputs[0]
@@ -128,13 +138,15 @@ def open_job(
                 shutil.rmtree(stale)
             else:
                 stale.unlink()
-        if any(folder.glob("*.arrow")):
-            _check_setting(folder, setting)
-        else:
-            with replacing(folder / _SETTING) as draft:
-                draft.write_text(json.dumps({"format": FORMAT, **setting}, indent=1) + "\n", encoding="utf-8")
+        stored = read_setting(folder / _SETTING) if any(folder.glob("*.arrow")) else {}
         job = Job(folder, overwrite=overwrite)
         job.load()
+        if job.rows and (cause := setting.why_outdated(stored, next(job.batches()), folder)):
+            job.notes.append(f"the {job.rows:,} rows of the unfinished job were scored again: {cause}")
+            log.warning("beginning again from the first row: %s", cause)
+            job.discard()
+        with replacing(folder / _SETTING) as draft:
+            draft.write_text(setting.to_json(), encoding="utf-8")
         try:
             yield job
         except BaseException:
@@ -151,18 +163,3 @@ def _remove(folder: Path) -> None:
     for path in [*folder.glob(f"*{_PUBLISHED}"), *folder.glob("*.arrow")]:
         path.unlink(missing_ok=True)
     shutil.rmtree(folder, ignore_errors=True)
-
-
-def _check_setting(folder: Path, setting: dict[str, Any]) -> None:
-    try:
-        stored = json.loads((folder / _SETTING).read_bytes())
-        newer = stored["format"] > FORMAT
-    except (ValueError, KeyError, TypeError) as error:
-        raise LenetError(f"{folder / _SETTING} is damaged; add --restart to begin again") from error
-    if newer:
-        raise LenetError(f"{folder} has a newer format than {FORMAT}; upgrade lenet-triton")
-    if changed := [key for key, value in setting.items() if stored.get(key) != value]:
-        raise InputError(
-            f"the {' and the '.join(changed)} changed since the job in {folder} began; "
-            "change that back to go on, or add --restart to begin again"
-        )

@@ -9,7 +9,7 @@ import os
 import pickle
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -22,10 +22,8 @@ from lenet.client import Client
 from lenet.datasets import Chunk, Dataset
 from lenet.errors import DatasetError, LenetError, ModelError, one_line
 from lenet.model import shipped
-from lenet.preparing import prepare
-from lenet.readers.decoding import Length
+from lenet.readers import Rules
 from lenet.runtime.address import is_url
-from lenet.runtime.base import Settings
 from lenet.scoring.results import rows_of
 
 # Chunks go to Ray in waves, so that the driver's memory does not grow with the source.
@@ -35,11 +33,9 @@ _CHUNKS_PER_CPU, _MOST_CHUNKS = 16, 512
 @dataclass(frozen=True)
 class _Task:
     model: str | None
-    settings: Settings = field(hash=False)
-    min_confidence: float
-    fields: bool
-    length: Length | None
-    fingerprint: str
+    options: dict[str, Any] = field(hash=False, repr=False)  # of `Client`
+    rules: Rules
+    identity: str
     folder: Path | None
 
     def __call__(self, batch: dict[str, Any]) -> dict[str, list[bytes]]:
@@ -51,7 +47,7 @@ class _Task:
             if self.folder and not self.folder.is_dir():
                 raise DatasetError(f"a Ray worker cannot see {self.folder}; mount it at that path on every node")
             client = _client(self)
-            return rows_of(chunk, client.answer(prepare(chunk.images, client.card.preprocessing))), client.device
+            return rows_of(chunk, client.answer(client.reader.prepare(chunk.images))), client.device
         except LenetError as error:
             return type(error)(str(error))
 
@@ -59,13 +55,15 @@ class _Task:
 @lru_cache(maxsize=1)
 def _client(task: _Task) -> Client:
     """One for each worker process."""
-    client = Client(
-        task.model, min_confidence=task.min_confidence, fields=task.fields, **asdict(task.settings)
-    ).pinned()
-    client.length = task.length
-    if client.card.fingerprint != task.fingerprint:
-        raise ModelError(f"a Ray worker has model {client.card.fingerprint}, not {task.fingerprint}; use one on all")
+    client = Client(task.model, min_confidence=task.rules.min_confidence, **task.options).pinned()
+    client.rules = task.rules
+    if _identity(client) != task.identity:
+        raise ModelError(f"a Ray worker has {_identity(client)}, not {task.identity}; use one of each on all nodes")
     return client
+
+
+def _identity(client: Client) -> str:
+    return f"model {client.card.fingerprint} and preprocessing version {client.reader.version}"
 
 
 @contextmanager
@@ -101,12 +99,12 @@ def _connected() -> Iterator[Any]:
 def on_ray(client: Client, dataset: Dataset, done: int) -> Generator[tuple[pa.RecordBatch, str], None, None]:
     # Each node has the shipped model in its own installation.
     model = None if Path(client.model.target) in (shipped.MODEL, shipped.FIELD_MODEL) else client.model.target
-    settings = replace(client.settings, device=client.device if not is_url(client.model.target) else "auto", threads=1)
+    device, settings = "auto" if is_url(client.model.target) else client.device, client.settings
+    options = {"device": device, "threads": 1, "timeout": settings.timeout, "ca_file": settings.ca_file}
+    options |= {"headers": dict(settings.headers), "fields": client.reads_fields}
     folder = dataset.source.absolute() if dataset.source.is_dir() else None
-    task = _Task(
-        model, settings, client.min_confidence, client.reads_fields, client.length, client.card.fingerprint, folder
-    )
-    share = {"num_gpus": 0.25} if settings.device == "cuda" else {}
+    task = _Task(model, options, client.rules, _identity(client), folder)
+    share = {"num_gpus": 0.25} if device == "cuda" else {}
 
     with _connected() as ray:
         chunks = dataset.chunks_after(done)

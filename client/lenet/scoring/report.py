@@ -1,6 +1,6 @@
 """One HTML page, with no script and no outside file, that shows how a job went and which images need a look."""
 
-from lenet.prediction import Status
+from lenet.results import Status
 from lenet.scoring.charts import charts, confusion
 from lenet.scoring.galleries import Gallery
 from lenet.scoring.summary import Summary, Tally

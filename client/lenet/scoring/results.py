@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from lenet.datasets import Chunk
-from lenet.fields.reading import Reading, Readings
-from lenet.prediction import STATUSES, Answers
+from lenet.readers.answers import REASONS, Answers
+from lenet.results import Reason, Status
 from lenet.scoring import workbook
 
 # A spreadsheet runs a cell that starts so as a formula. The apostrophe is here so that the escape can be undone.
@@ -25,40 +24,33 @@ _CHARACTER = pa.struct([("text", pa.string()), ("confidence", pa.float64()), ("b
 _NEEDS_QUOTES = r'[",;\t\r\n]'  # where the list separator is a semicolon, spreadsheets split at that
 
 
-def rows_of(chunk: Chunk, answers: Answers | Readings) -> pa.RecordBatch:
+def rows_of(chunk: Chunk, answers: Answers) -> pa.RecordBatch:
     """The fields of `Prediction` or `Reading`, and `truth` where the dataset has labels."""
-    columns = {"id": pa.array(chunk.ids, pa.string())}
-    columns |= _of_readings(answers.rows) if isinstance(answers, Readings) else _of_answers(answers)
+    guesses, errors = pa.array(answers.guesses, pa.string()), [""] * len(chunk)
+    for row, error in answers.errors.items():
+        errors[row] = error.encode(errors="backslashreplace").decode()
+    columns = {
+        "id": pa.array(chunk.ids, pa.string()),
+        "status": pa.array([reason.status.value for reason in REASONS]).take(answers.reasons),
+        "label": pc.if_else(answers.accepted, guesses, ""),
+        "guess": guesses,
+        "confidence": pa.array(answers.confidences),
+        "error": pa.array(errors, pa.string()),
+        "reason": pa.array([reason.value for reason in REASONS]).take(answers.reasons),
+    }
+    if answers.characters is not None:
+        characters = [[(one.text, one.confidence, one.box) for one in row] for row in answers.characters]
+        columns["characters"] = pa.array(characters, pa.list_(_CHARACTER))
     return pa.record_batch(columns | ({} if chunk.truths is None else {"truth": pa.array(chunk.truths, pa.string())}))
 
 
-def _storable(error: str) -> str:
-    return error.encode(errors="backslashreplace").decode()
-
-
-def _of_answers(answers: Answers) -> dict[str, pa.Array]:
-    names, errors = pa.array([*answers.labels, ""]), [""] * len(answers.statuses)
-    for row, error in answers.errors.items():
-        errors[row] = _storable(error)
-    return {
-        "status": pa.array([status.value for status in STATUSES]).take(answers.statuses),
-        "label": names.take(np.where(answers.accepted, answers.classes, len(answers.labels))),
-        "guess": names.take(answers.classes),
-        "confidence": pa.array(answers.confidences),
-        "error": pa.array(errors, pa.string()),
-    }
-
-
-def _of_readings(rows: list[Reading]) -> dict[str, pa.Array]:
-    characters = [[(one.text, one.confidence, one.box) for one in row.characters] for row in rows]
-    return {
-        "status": pa.array([row.status.value for row in rows], pa.string()),
-        "label": pa.array([row.label for row in rows], pa.string()),
-        "guess": pa.array([row.guess for row in rows], pa.string()),
-        "confidence": pa.array([row.confidence for row in rows], pa.float64()),
-        "error": pa.array([_storable(row.error) for row in rows], pa.string()),
-        "characters": pa.array(characters, pa.list_(_CHARACTER)),
-    }
+def with_reasons(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """The rows that a job of format 1 stored have none, and get the plainest for their status."""
+    if "reason" in batch.schema.names:
+        return batch
+    plainest = {reason.status: reason.value for reason in reversed(Reason)}
+    reasons = pa.array([plainest[Status(status)] for status in batch["status"].to_pylist()], pa.string())
+    return batch.add_column(batch.schema.get_field_index("error") + 1, "reason", reasons)
 
 
 def _matching(column: pa.Array, pattern: str) -> bool:

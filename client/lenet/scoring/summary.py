@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from lenet.client import Client
 from lenet.datasets import Dataset
-from lenet.prediction import Status
+from lenet.results import Status
 from lenet.scoring.job import Job
 
 Summary = dict[str, Any]
@@ -106,7 +106,7 @@ class Tally:
             "device": "+".join(sorted(job.devices)),
             "images_per_second": round(job.rows / max(job.seconds, 1e-9), 1),
             "labels_from": dataset.labels_from,
-            "notes": list(dataset.notes),
+            "notes": [*dataset.notes, *job.notes],
         }
         labelled = {cell: n for cell, n in self.cells.items() if cell.truth}
         if labelled:

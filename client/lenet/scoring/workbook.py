@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from lenet.errors import InputError
-from lenet.prediction import Status
+from lenet.results import Status
 
 SUFFIX = ".xlsx"
 MAX_ROWS = 1_048_575  # Excel's limit, less the header

@@ -1,9 +1,44 @@
 import os
+import subprocess
+import sys
 
 from tests.support import assert_same_rows, lenet
 
 # Never somebody's cluster: each test starts a Ray of its own, on loopback.
 LOCAL = {name: value for name, value in os.environ.items() if name != "RAY_ADDRESS"}
+
+
+# Ray's dashboard process asks clouds' metadata services, even with the dashboard off. Here it could never start: only
+# the processes that a job needs are let through. The second half shows that Ray does try, but for our patch.
+WITHOUT_DASHBOARD = """
+import os
+os.environ |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+import ray
+from ray._private import services
+from lenet.scoring.ray_engine import _connected
+
+start, refused = services.start_ray_process, []
+
+def only_what_a_job_needs(command, process_type, *more, **options):
+    if process_type not in ("reaper", "gcs_server", "monitor", "log_monitor", "raylet"):
+        refused.append(process_type)
+        raise KeyboardInterrupt
+    return start(command, process_type, *more, **options)
+
+services.start_ray_process = only_what_a_job_needs
+with _connected():
+    print(refused, [node["NodeManagerAddress"] for node in ray.nodes()])
+try:
+    ray.init("local", include_dashboard=False)
+except KeyboardInterrupt:
+    print(refused)
+"""
+
+
+def test_our_own_ray_is_on_loopback_and_never_starts_the_process_that_asks_for_cloud_metadata():
+    command = [sys.executable, "-c", WITHOUT_DASHBOARD]
+    done = subprocess.run(command, env=LOCAL, capture_output=True, text=True, timeout=200, check=False)
+    assert done.stdout.splitlines() == ["[] ['127.0.0.1']", "['dashboard']"], done.stderr
 
 
 def test_ray_gives_the_same_rows(pile, whole_result, tmp_path):
