@@ -22,7 +22,7 @@ from lenet.datasets import open_dataset
 from lenet.model import shipped
 from lenet.model.card import INPUT
 from lenet.runtime.embedded import open_session
-from lenet.vision.handwriting import fit
+from lenet.vision import mnist
 from lenet.workers import cores
 
 _PLACES = np.indices((28, 28))
@@ -131,7 +131,7 @@ def main() -> None:
                     partial(usual_loop, data / "peer" / "mnist-8.onnx", folder),
                 )
         if arguments.only in (None, "arrays"):
-            bare = partial(bare_runtime, fit.as_they_are(digits[:250])[0][:, None], 1_000_000)
+            bare = partial(bare_runtime, mnist.as_they_are(digits[:250])[0][:, None], 1_000_000)
             jobs["1,000,000 rows of a `.npy`"] = 1_000_000, array_of(digits, 1_000_000, scratch / "a.npy"), bare
         for title, (count, source, rival) in jobs.items():
             seconds = in_turn({"rival": rival, "ours": partial(score, source)}, arguments.rounds, warm_up=False)

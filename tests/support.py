@@ -22,6 +22,7 @@ ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"
 FORMATS = ROOT / "tests" / "formats"
 LENET = [sys.executable, "-m", "lenet_cli"]
+prepare = READERS["handwriting"].prepare
 
 
 def lenet(*arguments, **options):
@@ -82,7 +83,7 @@ def is_running(pid):
 
 def inputs_of(images):
     """The input [N, 1, 32, 32] of a model of handwriting; black where there is none."""
-    prepared = READERS["handwriting"].prepare(images)
+    prepared = prepare(images)
     pixels = np.zeros((len(prepared), 1, 32, 32), np.uint8)
     pixels[prepared.rows] = prepared.inputs
     return pixels

@@ -10,7 +10,7 @@ import numpy as np
 from lenet import Client, DeadlineError, InputError, ModelError, UnavailableError
 from lenet.client import TIMEOUT
 from lenet.files.writing import StrPath, locked, replacing
-from lenet.model import repository
+from lenet.model import probe, repository
 from lenet.runtime.address import Address
 
 _PAUSE = 0.2  # seconds between questions; a server reads its repository once a second
@@ -28,7 +28,8 @@ def switch(root: StrPath, name: str, version: int) -> str:
     with locked(root / repository.LOCK):
         config = repository.with_live(repository.read_config(model), model, version)
         with Client(model / str(version) / repository.GRAPH, device="cpu") as client:
-            fingerprint = client.card.fingerprint
+            exported = repository.cards_in(config, model)[version].fingerprint
+            fingerprint = exported if client.card.fingerprint == exported else probe.changed(exported)
         with replacing(model / repository.CONFIG, drafts=root) as draft:
             draft.write_text(config, encoding="utf-8")
     return fingerprint
@@ -67,7 +68,7 @@ def _hindrance(address: Address, wanted: tuple[str, str], seconds: float, option
             version, fingerprint = client.model.version, client.card.fingerprint
     except (UnavailableError, ModelError) as error:  # it may be starting, or still loading a new model
         return str(error)
-    if (version, fingerprint) == wanted:
+    if wanted in ((version, fingerprint), (version, probe.changed(fingerprint))):  # a probe can miss a small change
         return ""
     return (
         f"{address} answers with version {version}, model {fingerprint}; "

@@ -42,6 +42,13 @@ def test_read_prints_text_and_positions(amounts, server):
     assert lenet("read", amounts / "a.png", "--length", "6-4").returncode == 2
 
 
+def test_a_pattern_is_kept_to_by_read_and_by_score(amounts, tmp_path):
+    assert lenet("read", amounts / "a.png", "--pattern", "(").returncode == 2
+    assert lenet("read", amounts / "b.png", "--pattern", r"\d{2}").stdout.endswith(", pattern)\n")
+    assert lenet("score", amounts, "--fields", "--pattern", r"\d{3}", "--out", tmp_path / "o.csv").returncode == 0
+    assert [row["reason"] == "pattern" for row in read_csv(tmp_path / "o.csv")] == [False, True, True]
+
+
 def test_predict_points_to_read(amounts):
     done = lenet("predict", amounts / "a.png")
     assert "(ok" not in done.stdout

@@ -6,7 +6,7 @@ from lenet import Client, DeadlineError
 from lenet.model import shipped
 from lenet_serving.server import Ports, serve
 from lenet_serving.switch import switch, wait_for
-from tests.support import assert_one_line_error, lenet
+from tests.support import assert_one_line_error, edit_weights, lenet
 
 
 @pytest.fixture
@@ -39,6 +39,15 @@ def test_after_waiting_the_very_next_request_gets_the_version(repository, batch)
         assert done.stderr.splitlines()[-1] == f"version 1 of new is live on {urls[0]}"
         with Client(f"{urls[0]}/new") as client:
             assert client.reads_fields
+
+
+def test_a_version_that_was_changed_after_export_is_waited_for_under_its_new_fingerprint(repository):
+    exported = Client(graph := repository / "lenet5" / "2" / "model.onnx").card.fingerprint
+    edit_weights(graph, 1.1)
+    with serve(repository, Ports.any_free()) as server:
+        wait_for([server.url("grpc")], "lenet5", 2, fingerprint := switch(repository, "lenet5", 2))
+        with Client(server.url("grpc")) as client:
+            assert client.card.fingerprint == fingerprint != exported
 
 
 def test_a_server_on_another_repository_runs_out_the_time(repository, server):

@@ -18,6 +18,11 @@ def key_for(version: int | str) -> str:
     return f"lenet.probe.{version}"
 
 
+def changed(fingerprint: str) -> str:
+    """What stands for it where a served graph does not give that response."""
+    return hashlib.sha256(f"{fingerprint} changed".encode()).hexdigest()[:16]
+
+
 def probe(card: ModelCard) -> Pixels:
     """Two square images, of dense noise and of sparse. Responses are stored, so these never change."""
     shape = (card.input_shape[0], card.input_shape[1], card.input_shape[1])

@@ -38,7 +38,6 @@ class Reader(ABC):
 
     preprocessing: str
     normaliser: Normaliser
-    grey: bool = False  # whether the normaliser's pictures are decoded without their colour, which is quicker
 
     @property
     def version(self) -> int:
@@ -47,7 +46,7 @@ class Reader(ABC):
 
     def prepare(self, images: Images) -> Prepared:
         """Decode and normalise each image. One that is unreadable is noted, not raised."""
-        return prepare_each(images, self.preprocessing, self.normaliser, grey=self.grey)
+        return prepare_each(images, self.preprocessing, self.normaliser)
 
     def prepare_at_once(self, images: Images) -> Prepared | None:
         """What `prepare` gives, where that is less work than sending the images to another process."""

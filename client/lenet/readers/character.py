@@ -20,7 +20,7 @@ class CharacterReader(PictureReader):
     def prepare(self, images: Images) -> Prepared:
         if at_once := self.prepare_at_once(images):
             return at_once
-        return self._stacked(prepare_each(images, self.preprocessing, self._find, grey=self.grey))
+        return self._stacked(prepare_each(images, self.preprocessing, self._find))
 
     def _find(self, pictures: Sequence[Pixels]) -> list[Found | None]:
         found: dict[int, Found | None] = {}

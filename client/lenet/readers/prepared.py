@@ -61,10 +61,10 @@ class Prepared:
         return dict(zip(self.rows.tolist(), pictures, strict=True))
 
 
-def prepare_each(images: Images, preprocessing: str, normaliser: Normaliser, *, grey: bool) -> Prepared:
+def prepare_each(images: Images, preprocessing: str, normaliser: Normaliser) -> Prepared:
     """Whatever goes wrong with an image is noted as its error, and costs no other."""
     inputs, reasons, errors, placements, wide = [], list[Reason](), dict[int, str](), {}, []
-    for group in _decoded(images, grey):
+    for group in _decoded(images):
         outcomes = iter(_normalised([one.picture for one in group if isinstance(one, _Decoded)], normaliser))
         for row, one in enumerate(group, len(reasons)):
             outcome = next(outcomes) if isinstance(one, _Decoded) else one
@@ -102,14 +102,14 @@ class _Decoded(NamedTuple):
         return Placement(to_original, (round(self.zoom * width), round(self.zoom * height)))
 
 
-def _decoded(images: Images, grey: bool) -> Iterator[list[_Decoded | Exception]]:
+def _decoded(images: Images) -> Iterator[list[_Decoded | Exception]]:
     """Each image is read before the next is asked for: its file may then be closed, or its array reused."""
     group, size = list[_Decoded | Exception](), 0
     for image in images:
         try:
             if isinstance(image, InputError):
                 raise image
-            picture, zoom = decode_with_zoom(image, grey=grey)
+            picture, zoom = decode_with_zoom(image)
             size += picture.nbytes
             group.append(_Decoded(picture.copy() if size < _MOST_BYTES else picture, zoom))
         except Exception as error:

@@ -37,7 +37,7 @@ class Retries:
             retry=_PASSING, wait=_PAUSES, stop=self._is_hopeless, before_sleep=self._note, sleep=self._pause
         )
         try:
-            result = retrying(self._try, attempt)
+            result: Result = retrying(self._try, attempt)
         except tenacity.RetryError as stopped:
             if isinstance(error := stopped.last_attempt.exception(), NotServedError):
                 raise error from None

@@ -1,6 +1,5 @@
 """A model on a Triton server: pairing each reply with its card, and following its changes of version."""
 
-import hashlib
 import json
 import threading
 import time
@@ -55,7 +54,7 @@ class TritonBackend:
                 f"{address} runs on {device}, not {self._settings.device}; a server chooses its own device"
             )
         if not self._is_intact(card, version, _parameter(config, probe.key_for(version)), seconds):
-            card = replace(card, fingerprint=hashlib.sha256(f"{card.fingerprint} changed".encode()).hexdigest()[:16])
+            card = replace(card, fingerprint=probe.changed(card.fingerprint))
         return Model(card, device, str(address), version, int(config["max_batch_size"]))
 
     def _is_intact(self, card: ModelCard, version: str, stored: str, seconds: float) -> bool:

@@ -35,7 +35,7 @@ class Glyph:
 
 
 def find_characters(pictures: Sequence[Pixels]) -> Iterator[Found | None]:
-    return (glyph and _found(glyph) for glyph in map(normalise, pictures))
+    return (_found(glyph) if glyph else None for glyph in map(normalise, pictures))
 
 
 def _found(glyph: Glyph) -> Found:
