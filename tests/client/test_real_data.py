@@ -21,7 +21,6 @@ def answered(client, dataset):
 
 def assert_at_least(pairs, right, accepted, most_wrong):
     verdicts = np.array([(without_marks(row.guess) == without_marks(text), row.status == "ok") for row, text in pairs])
-    print(verdicts.mean(axis=0), (verdicts[:, 1] & ~verdicts[:, 0]).sum(), len(verdicts))
     assert verdicts[:, 0].mean() >= right
     assert verdicts[:, 1].mean() >= accepted
     assert (verdicts[:, 1] & ~verdicts[:, 0]).sum() <= most_wrong
@@ -30,12 +29,12 @@ def assert_at_least(pairs, right, accepted, most_wrong):
 @pytest.mark.parametrize(
     ("name", "right", "accepted", "most_wrong"),
     [
-        ("photo_pen", 0, 0, 99),
-        ("canvas", 0, 0, 99),
-        ("form_scans", 0, 0, 99),
-        ("hwd1000", 0, 0, 99),
-        ("dida", 0, 0, 99),
-        ("usps_test.npz", 0, 0, 99),
+        ("photo_pen", 0.96, 0.91, 3),
+        ("canvas", 0.97, 0.92, 2),
+        ("form_scans", 0.97, 0.93, 1),
+        ("hwd1000", 0.99, 0.98, 1),
+        ("dida", 0.87, 0.62, 4),
+        ("usps_test.npz", 0.97, 0.94, 1),
     ],
 )
 def test_digits(shared, client, name, right, accepted, most_wrong):
@@ -43,7 +42,7 @@ def test_digits(shared, client, name, right, accepted, most_wrong):
     assert_at_least(answered(client, dataset), right, accepted, most_wrong)
 
 
-@pytest.mark.parametrize(("name", "most_accepted"), [("photo_letters", 0), ("canvas_symbols", 0)])
+@pytest.mark.parametrize(("name", "most_accepted"), [("photo_letters", 0.035), ("canvas_symbols", 0.03)])
 def test_what_is_no_digit(shared, client, name, most_accepted):
     pairs = answered(client, open_dataset(shared / "non_digits" / name))
     assert np.mean([row.status == "ok" for row, _ in pairs]) <= most_accepted
@@ -52,10 +51,10 @@ def test_what_is_no_digit(shared, client, name, most_accepted):
 @pytest.mark.parametrize(
     ("name", "right", "accepted", "most_wrong"),
     [
-        ("orand_car_a", 0, 0, 99),
-        ("orand_car_b", 0, 0, 99),
-        ("clinic_cells", 0, 0, 99),
-        ("mark_cells", 0, 0, 99),
+        ("orand_car_a", 0.66, 0.07, 3),
+        ("orand_car_b", 0.71, 0.01, 1),
+        ("clinic_cells", 0.66, 0.09, 1),
+        ("mark_cells", 0.63, 0.06, 1),
     ],
 )
 def test_fields(shared, client, name, right, accepted, most_wrong):

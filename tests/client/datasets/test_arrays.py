@@ -4,7 +4,7 @@ import torch
 
 from lenet import DatasetError
 from lenet.datasets import open_dataset
-from lenet.preparing import prepare, prepare_at_once
+from lenet.readers import READERS
 from tests.support import contents, idx_bytes, write_idx
 
 FORMS = {
@@ -153,7 +153,7 @@ def test_the_quick_way_for_arrays_gives_what_the_slow_way_does(sample, dtype):
     images[3], images[4], images[5], images[6] = 0, 255 - images[4], np.roll(images[5], 4, axis=1), images[6] // 16
     if dtype is np.float64:
         images[7, 0, 0], images[8] = np.nan, images[8] / 255
-    quick, slow = prepare_at_once(images), prepare(list(images))
-    assert np.array_equal(quick.pixels, slow.pixels)
-    assert np.array_equal(quick.found, slow.found)
+    quick, slow = READERS["handwriting"].prepare_at_once(images), READERS["handwriting"].prepare(list(images))
+    assert np.array_equal(quick.inputs, slow.inputs)
+    assert np.array_equal(quick.reasons, slow.reasons)
     assert quick.errors == slow.errors

@@ -7,8 +7,7 @@ import pytest
 
 from lenet import DatasetError
 from lenet.datasets import open_dataset
-from lenet.preparing import prepare
-from tests.support import contents, png, write_files
+from tests.support import contents, png, prepare, write_files
 
 LITTER = {".DS_Store": b"\0", "__MACOSX/7/._a.png": b"\0\5", "7/Thumbs.db": b"\xd0", "7/._a.png": b"\0\5"}
 

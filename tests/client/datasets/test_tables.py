@@ -11,8 +11,7 @@ import xlsxwriter
 
 from lenet import DatasetError
 from lenet.datasets import open_dataset
-from lenet.preparing import prepare
-from tests.support import contents, png, write_files
+from tests.support import contents, png, prepare, write_files
 
 PIXELS = [f"pixel{n}" for n in range(784)]
 SHAPES = {  # the header, and a row from its number, label and pixels
