@@ -14,7 +14,7 @@ from lenet_training.recipes import built_in
 from lenet_training.runs import SHIPPED
 from tests.support import assert_one_line_error, lenet, write_idx
 
-FIELDS = ["id", "status", "label", "guess", "confidence", "error"]
+FIELDS = ["id", "status", "label", "guess", "confidence", "error", "reason"]
 
 
 @pytest.fixture

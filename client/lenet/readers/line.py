@@ -78,9 +78,9 @@ def reason_for(decoded: Decoded, doubt: Reason, *, is_sure: bool) -> Reason:
         return Reason.NOT_A_DIGIT
     if doubt:
         return doubt
+    if decoded.broken:  # before the next, since a length turns a digit too many into an unknown character
+        return Reason(decoded.broken)
     # However sure the network is of a letter that it has no class for, the number around it is not the answer.
     if unknown:
         return Reason.UNKNOWN_CHARACTER
-    if decoded.broken:
-        return Reason(decoded.broken)
     return Reason.NONE if is_sure else Reason.UNSURE
