@@ -15,7 +15,6 @@ from lenet.files.images import ImageLike, as_array
 from lenet.model.card import ModelCard
 from lenet.readers import READERS, Answers, LineReader, Prepared, Reader, Rules
 from lenet.readers.constraints import Length, LengthLike, Pattern
-from lenet.readers.counting import with_touching_digits_in_doubt
 from lenet.readers.debug import save_inputs
 from lenet.results import Prediction, Reading, Status
 from lenet.runtime.base import Model, Settings
@@ -117,6 +116,8 @@ class Client:
 
     @property
     def reader(self) -> Reader:
+        if self.card.preprocessing not in READERS:
+            raise ModelError(f"{self.model.target} is a finder, which gives no answers; name a model that reads")
         return READERS[self.card.preprocessing]
 
     @property
@@ -208,12 +209,7 @@ class Client:
         _check_takes(model, prepared)
         if not all(np.isfinite(values).all() for part in outputs for values in part.values()):
             raise ModelError(f"model {model.card.fingerprint} gave NaN or infinity; check it with `lenet verify`")
-        answers = reader.decide(prepared, outputs, model.card, self.rules)
-        return with_touching_digits_in_doubt(answers, prepared, self._count)
-
-    def _count(self, batches: list[Pixels]) -> tuple[list[Outputs], ModelCard]:
-        outputs, model = self._sessions[Role.COUNTING].run(batches)
-        return outputs, model.card
+        return reader.decide(prepared, outputs, model.card, self.rules)
 
     def _check_reads(self, *, fields: bool) -> None:
         self._check_open()

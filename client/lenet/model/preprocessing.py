@@ -7,8 +7,11 @@ ANY = -1  # as a width
 MAX_WIDTH = 4096  # columns of a line: about 200 digits
 
 HANDWRITING = "handwriting"  # one character, found and drawn as in MNIST
-FIELD = "field"  # one line of characters, as a strip of ink
+LINE = "line"  # one line of characters, as a grey crop on its paper
+FIELD = "field"  # the same as a strip of ink on black, which is what the 1998 network can read
 GREY, COLOUR = "grey", "colour"  # the whole picture, resized and no more
+# What the two finders take. They run inside the preprocessings above, and no reader has them for its model.
+CHARACTER_THUMBNAIL, LINE_THUMBNAIL = "character_thumbnail", "line_thumbnail"
 
 
 class Preprocessing(NamedTuple):
@@ -18,8 +21,11 @@ class Preprocessing(NamedTuple):
 
 
 PREPROCESSINGS = {
-    HANDWRITING: Preprocessing((1, SIDE, SIDE), version=1),
-    FIELD: Preprocessing((1, SIDE, ANY), version=1),
+    HANDWRITING: Preprocessing((1, SIDE, SIDE), version=2),
+    LINE: Preprocessing((1, SIDE, ANY), version=1),
+    FIELD: Preprocessing((1, SIDE, ANY), version=2),
     GREY: Preprocessing((1, SIDE, SIDE), version=1),
     COLOUR: Preprocessing((3, SIDE, SIDE), version=1),
+    CHARACTER_THUMBNAIL: Preprocessing((1, ANY, ANY), version=1),
+    LINE_THUMBNAIL: Preprocessing((1, ANY, ANY), version=1),
 }

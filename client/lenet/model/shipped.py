@@ -16,3 +16,5 @@ def graph_of(name: str) -> Path:
 
 
 MODEL, FIELD_MODEL = graph_of(MODEL_NAME), graph_of(FIELD_MODEL_NAME)
+# They always run in process, as a part of preprocessing.
+CHARACTER_FINDER, LINE_FINDER = (_PACKAGE / "vision" / f"{name}-finder.onnx" for name in ("character", "line"))

@@ -2,15 +2,14 @@
 
 from functools import partial
 
-from lenet.model.preprocessing import COLOUR, FIELD, GREY, HANDWRITING
+from lenet.model.preprocessing import COLOUR, FIELD, GREY, HANDWRITING, LINE
 from lenet.readers.answers import Answers
 from lenet.readers.base import Reader, Rules
 from lenet.readers.character import CharacterReader
-from lenet.readers.line import LineReader
+from lenet.readers.line import LineReader, View
 from lenet.readers.picture import PictureReader
 from lenet.readers.prepared import Prepared
-from lenet.vision.fields.strip import find_strips
-from lenet.vision.handwriting import find_characters
+from lenet.vision.normalisers import find_characters, find_lines, find_strips
 from lenet.vision.whole import resized
 
 __all__ = ["READERS", "Answers", "CharacterReader", "LineReader", "PictureReader", "Prepared", "Reader", "Rules"]
@@ -20,7 +19,9 @@ READERS: dict[str, Reader] = {
     reader.preprocessing: reader
     for reader in (
         CharacterReader(HANDWRITING, find_characters),
-        LineReader(FIELD, find_strips),
+        LineReader(LINE, find_lines),
+        # How characters fall on the 1998 network's time steps is a matter of luck, which three readings even out.
+        LineReader(FIELD, find_strips, (View(), View(1.12), View(0.92, 2))),
         PictureReader(GREY, partial(resized, channels=1)),
         PictureReader(COLOUR, partial(resized, channels=3)),
     )

@@ -58,4 +58,4 @@ class CharacterReader(PictureReader):
         if len(rest.inputs) < len(rest):
             inputs = np.delete(inputs, np.delete(others, rest.rows), axis=0)
         errors = {int(others[row]): error for row, error in rest.errors.items()}
-        return Prepared(self.preprocessing, inputs, reasons, errors, wide=tuple(others[list(rest.wide)].tolist()))
+        return Prepared(self.preprocessing, inputs, reasons, errors)

@@ -1,29 +1,13 @@
 """From the class probabilities at each time step of a field to its text, and the probability that this is right."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from lenet.arrays import Floats
-from lenet.readers.alphabet import BLANK, UNKNOWN, canonical, is_mark, spellings, without_marks
+from lenet.readers.alphabet import canonical, spellings, without_marks
 from lenet.readers.beam_search import Prefix, search
-from lenet.readers.constraints import MOST_LENGTH, Length, LengthLike, Pattern
-
-__all__ = [
-    "BLANK",
-    "MOST_LENGTH",
-    "OTHER",
-    "Decoded",
-    "Length",
-    "LengthLike",
-    "Pattern",
-    "Spike",
-    "decode",
-    "is_mark",
-    "without_marks",
-]
-
-OTHER = UNKNOWN
+from lenet.readers.constraints import Length, Pattern
 
 # The odds, before looking, that a field breaks its length or pattern. Without them, a clear field that does would give
 # a sure answer that does not.
@@ -36,10 +20,6 @@ class Spike(NamedTuple):
     time_step: float  # of its centre
     confidence: float
 
-    @property
-    def place(self) -> float:
-        return self.time_step
-
 
 @dataclass(slots=True)
 class Decoded:
@@ -48,9 +28,6 @@ class Decoded:
     probability: float
     view: int  # that in which the spikes lie
     broken: Literal["length", "pattern"] | None = None  # what the field clearly breaks, however probable its text is
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.spikes, self.probability, self.view))
 
 
 class _Candidate(NamedTuple):
@@ -71,12 +48,10 @@ def decode(
     views: Sequence[Floats],
     labels: Sequence[str],
     length: Length | None = None,
-    *,
     pattern: Pattern | None = None,
-    pool: bool = False,
 ) -> Decoded:
     """The likeliest text. Each view is probabilities [time steps, classes] for the same field, and a text's probability
-    is its mean over them. With `pool`, it is the sum over the texts that say the same number.
+    is its mean over them. Texts that say the same number are summed.
 
     A `length` and a `pattern` settle close calls. A field that clearly breaks one is `broken`. With a pattern it is
     then read as if there were no constraint. With a length alone it gets the likeliest text of that length, and a
@@ -86,7 +61,7 @@ def decode(
         pattern.check(labels)
 
     def spelt(text: str) -> list[str]:
-        if not pool or text.isdigit():
+        if text.isdigit():
             return [text]
         return [form for form in spellings(text) if canonical(form) == canonical(text) and set(form) <= set(labels)]
 
@@ -102,7 +77,7 @@ def decode(
         if not pattern:
             return True
         text = prefix.text(labels)
-        return any(pattern.fits(form, partial=True) for form in (spellings(text) if pool else [text]))
+        return any(pattern.fits(form, partial=True) for form in spellings(text))
 
     def answer(text: str, form: str, probability: float) -> Decoded:
         _, _, view, prefix = candidates[text]
@@ -112,7 +87,7 @@ def decode(
         return Decoded(form, spikes, min(probability, 1.0), view)
 
     candidates = _candidates(views, labels)
-    pools = _pools(candidates, pool)
+    pools = _pools(candidates)
     free, best = pools[0], pools[0].texts[0]
     if not best or not (length or pattern):
         return answer(best, spelt(best)[0], free.probability)
@@ -122,7 +97,7 @@ def decode(
         for text, found in _candidates(views, labels, admits, force=not pattern).items():
             if text not in candidates or found.probability >= candidates[text].probability:
                 candidates[text] = found
-        pools = _pools(candidates, pool)
+        pools = _pools(candidates)
     fits = [(probability, fit) for probability, texts in pools if (fit := fitting(texts))]
     inside = sum(probability for probability, _ in fits)
     is_broken = not fits or inside < _ODDS_OF_BREAKING * outside
@@ -155,11 +130,11 @@ def _candidates(
     return candidates
 
 
-def _pools(candidates: dict[str, _Candidate], pool: bool) -> list[_Pool]:
-    """The likeliest first. Without `pool`, each holds one text."""
+def _pools(candidates: dict[str, _Candidate]) -> list[_Pool]:
+    """The likeliest first."""
     pools: dict[str, _Pool] = {}
     for text in sorted(candidates, key=lambda text: -candidates[text].probability):
-        probability, texts = pools.get(key := canonical(text) if pool else text, (0.0, []))
+        probability, texts = pools.get(key := canonical(text), (0.0, []))
         pools[key] = _Pool(probability + candidates[text].probability, [*texts, text])
     return sorted(pools.values(), reverse=True)
 

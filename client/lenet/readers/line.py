@@ -1,6 +1,7 @@
 """A whole number for each picture: its text, where each character is, and whether to trust it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import cv2
@@ -8,7 +9,7 @@ import numpy as np
 
 from lenet.arrays import Outputs, Pixels
 from lenet.model.card import PROBABILITIES, ModelCard
-from lenet.readers.alphabet import UNKNOWN, without_marks
+from lenet.readers.alphabet import BORDER, GAP, RAISED, STRUCK, UNKNOWN, without_marks
 from lenet.readers.answers import CODES, REASONS, Answers
 from lenet.readers.base import Reader, Rules
 from lenet.readers.batching import batched, unbatched
@@ -17,17 +18,28 @@ from lenet.readers.locating import boxes_of
 from lenet.readers.prepared import Prepared, cause_of
 from lenet.results import Character, Reason
 
+# For each label of layout, the weightiest first: the doubt that it raises, and what stands for it in a guess.
+_LAYOUT = {
+    STRUCK: (Reason.STRUCK_OUT, ""),
+    BORDER: (Reason.SEVERAL_NUMBERS, " "),
+    GAP: (Reason.SEVERAL_NUMBERS, " "),
+    RAISED: (Reason.RAISED_DIGITS, "."),
+}
+_SHOWN = str.maketrans({label: shown for label, (_, shown) in _LAYOUT.items()})
+
 
 class View(NamedTuple):
     """A line stretched, and then given some bare columns at either end."""
 
-    stretch: float
-    bare: int
+    stretch: float = 1.0
+    bare: int = 0
 
     def width_of(self, line: Pixels) -> int:
         return round(self.stretch * int(line.shape[1])) + 2 * self.bare
 
     def of(self, line: Pixels) -> Pixels:
+        if self == View():
+            return line
         stretched = cv2.resize(line, (self.width_of(line) - 2 * self.bare, len(line)))
         return np.asarray(cv2.copyMakeBorder(stretched, 0, 0, self.bare, self.bare, cv2.BORDER_CONSTANT), np.uint8)
 
@@ -35,27 +47,29 @@ class View(NamedTuple):
         return (column - self.bare) / self.stretch
 
 
-# How a line's characters fall on the time steps is a matter of luck, which the mean of three readings evens out.
-VIEWS = (View(1.0, 0), View(1.12, 0), View(0.92, 2))
-
-
+@dataclass(frozen=True)
 class LineReader(Reader):
+    views: tuple[View, ...] = (View(),)  # a text's probability is its mean over them
+
     def batch(self, prepared: Prepared) -> list[Pixels]:
-        return batched([view.of(line) for line in prepared.inputs for view in VIEWS])
+        return batched([view.of(line) for line in prepared.inputs for view in self.views])
 
     def decide(self, prepared: Prepared, outputs: Sequence[Outputs], card: ModelCard, rules: Rules) -> Answers:
         assert card.geometry is not None
-        widths = [view.width_of(line) for line in prepared.inputs for view in VIEWS]
+        widths = [view.width_of(line) for line in prepared.inputs for view in self.views]
         probabilities = unbatched((values[PROBABILITIES] for values in outputs), widths, card.geometry)
         reasons, errors = prepared.reasons.copy(), dict(prepared.errors)
         guesses, confidences = np.full(len(prepared), "", object), np.zeros(len(prepared))
         characters: list[tuple[Character, ...]] = [()] * len(prepared)
         for number, (row, line) in enumerate(zip(prepared.rows.tolist(), prepared.inputs, strict=True)):
+            if reasons[row] == CODES[Reason.PAGE]:  # no line of it is the one that is meant
+                continue
             try:
-                views = probabilities[number * len(VIEWS) : (number + 1) * len(VIEWS)]
-                decoded = decode(views, card.labels, rules.length, pattern=rules.pattern)
-                text, spikes, view = decoded.text, decoded.spikes, VIEWS[decoded.view]
+                views = probabilities[number * len(self.views) : (number + 1) * len(self.views)]
+                decoded = decode(views, card.labels, rules.length, rules.pattern)
+                text, view = decoded.text.translate(_SHOWN), self.views[decoded.view]
                 if text and (placement := prepared.placements.get(row)):
+                    spikes = [spike for spike in decoded.spikes if card.labels[spike.number].translate(_SHOWN)]
                     middles = [view.in_line(card.geometry.column_of(spike.time_step)) for spike in spikes]
                     boxes = boxes_of(text, middles, line, placement)
                     characters[row] = tuple(map(Character, text, (round(one.confidence, 6) for one in spikes), boxes))
@@ -63,20 +77,20 @@ class LineReader(Reader):
                 reasons[row], errors[row] = CODES[Reason.UNREADABLE], cause_of(error)
                 continue
             sure = round(decoded.probability, 6)
-            reason = reason_for(decoded, REASONS[reasons[row]], is_sure=sure >= rules.threshold(card))
-            reasons[row] = CODES[reason]
-            if reason is not Reason.EMPTY:
-                guesses[row], confidences[row] = text, sure
+            reasons[row] = CODES[reason_for(decoded, REASONS[reasons[row]], is_sure=sure >= rules.threshold(card))]
+            guesses[row], confidences[row] = text, sure * bool(text)
         return Answers(reasons, guesses, confidences, errors, characters)
 
 
 def reason_for(decoded: Decoded, doubt: Reason, *, is_sure: bool) -> Reason:
-    unknown, known = decoded.text.count(UNKNOWN), len(without_marks(decoded.text))
-    if not decoded.text:
-        return doubt or (Reason.EMPTY if is_sure else Reason.UNSURE)
-    if not known or unknown > known:
+    """`doubt` is the finder's."""
+    text = decoded.text
+    unknown, known = text.count(UNKNOWN), len(without_marks(text))
+    if not text:  # the finder saw writing, and a number must not go missing as a blank
+        return doubt or Reason.UNSURE
+    if STRUCK not in text and doubt is not Reason.CUT_OFF and (not known or unknown > known):
         return Reason.NOT_A_DIGIT
-    if doubt:
+    if doubt := doubt or next((reason for label, (reason, _) in _LAYOUT.items() if label in text), Reason.NONE):
         return doubt
     if decoded.broken:  # before the next, since a length turns a digit too many into an unknown character
         return Reason(decoded.broken)

@@ -39,7 +39,6 @@ class Prepared:
     reasons: Codes  # [N]: `empty` and `unreadable` have no input; any other is a doubt that no answer overrules
     errors: dict[int, str] = field(default_factory=dict)  # by row
     placements: dict[int, Placement] = field(default_factory=dict)  # by row; without one, no character is located
-    wide: tuple[int, ...] = ()  # the rows that may be digits that touch
 
     @classmethod
     def of(cls, preprocessing: str, inputs: Inputs, doubts: Iterable[str] | None = None) -> Self:
@@ -63,7 +62,7 @@ class Prepared:
 
 def prepare_each(images: Images, preprocessing: str, normaliser: Normaliser) -> Prepared:
     """Whatever goes wrong with an image is noted as its error, and costs no other."""
-    inputs, reasons, errors, placements, wide = [], list[Reason](), dict[int, str](), {}, []
+    inputs, reasons, errors, placements = [], list[Reason](), dict[int, str](), {}
     for group in _decoded(images):
         outcomes = iter(_normalised([one.picture for one in group if isinstance(one, _Decoded)], normaliser))
         for row, one in enumerate(group, len(reasons)):
@@ -72,14 +71,13 @@ def prepare_each(images: Images, preprocessing: str, normaliser: Normaliser) -> 
                 inputs.append(outcome.pixels)
                 reasons.append(Reason(outcome.doubt))
                 placements[row] = one.placement(outcome.to_picture)
-                wide += [row] * outcome.wide
             elif isinstance(outcome, Exception):
                 reasons.append(Reason.UNREADABLE)
                 errors[row] = cause_of(outcome)
             else:
                 reasons.append(Reason.EMPTY)
     codes = np.array([CODES[reason] for reason in reasons], np.uint8)
-    return Prepared(preprocessing, inputs, codes, errors, placements, tuple(wide))
+    return Prepared(preprocessing, inputs, codes, errors, placements)
 
 
 def cause_of(error: Exception) -> str:

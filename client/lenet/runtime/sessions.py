@@ -2,7 +2,6 @@
 
 import os
 import threading
-from dataclasses import replace
 from enum import Enum
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,6 @@ from lenet.runtime.session import CLOSED, Session
 class Role(Enum):
     CHARACTERS = "characters"
     FIELDS = "fields"
-    COUNTING = "counting"  # the shipped model of fields, in this process wherever the others run
 
 
 class Sessions:
@@ -56,8 +54,6 @@ class Sessions:
         return self._open[role]
 
     def _opened(self, role: Role) -> Session:
-        if role is Role.COUNTING:
-            return Session(None, shipped.FIELD_MODEL_NAME, replace(self.settings, device="cpu", threads=1))
         name = shipped.FIELD_MODEL_NAME if role is Role.FIELDS else shipped.MODEL_NAME
         return Session(self._target, name, self.settings)
 

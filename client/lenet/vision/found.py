@@ -21,7 +21,6 @@ class Found:
     pixels: Pixels  # the network's input for one picture: [32, W], or with several channels [C, 32, 32]
     to_picture: Matrix
     doubt: Doubt = ""
-    wide: bool = False  # one connected component, but wide enough to be two digits that touch
 
 
 # For each of some pictures [H, W] or [H, W, 3], its writing, or None if it is blank. It may raise: the pictures are
@@ -32,3 +31,10 @@ Normaliser = Callable[[Sequence[Pixels]], Iterable[Found | None]]
 def zoomed(factor: float, left: float = 0, top: float = 0) -> Matrix:
     """To a picture from its crop at (left, top), shrunk by `factor`."""
     return np.array([[factor, 0, left + (factor - 1) / 2], [0, factor, top + (factor - 1) / 2], [0, 0, 1]])
+
+
+def between_centres(affine: Matrix) -> Matrix:
+    """The same map, if it was given for coordinates that count from the images' corners."""
+    moved = affine.copy()
+    moved[:2, 2] += (affine[:2, 0] + affine[:2, 1] - 1) / 2
+    return moved

@@ -1,1 +1,0 @@
-"""From a picture of a field to a strip of ink."""

@@ -1,0 +1,150 @@
+"""Finding the writing that is meant, with a small network that was trained on composed scenes.
+
+It takes a thumbnail, and gives the ink of that writing without rules, paper and neighbours, and some verdicts on the
+picture. Where the writing is small in the thumbnail, it looks again at a closer view.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+import numpy as np
+
+from lenet.arrays import Floats, Pixels
+from lenet.vision.box import Box
+from lenet.vision.thumbnails import thumbnail
+
+
+class Verdict(StrEnum):
+    WRITING = "writing"  # there is some
+    LIGHT = "light"  # its ink is lighter than its paper
+    # The doubts, the weightiest first.
+    PAGE = "page"
+    STRUCK_OUT = "struck_out"
+    SEVERAL = "several"  # characters, or lines; the ink is that of the most prominent
+    CUT_OFF = "cut_off"
+
+
+# The network's maps are half the thumbnail's size. The first four are the ink of each 2x2 block, and a verdict is the
+# highest value in its map.
+INK_MAPS = ("ink 1", "ink 2", "ink 3", "ink 4")
+MAPS = (*INK_MAPS, *map(str, Verdict))
+DOUBTS = tuple(Verdict)[2:]
+
+FEWEST_ROWS = 6  # writing that fills fewer rows of a thumbnail is looked for in a finer one
+_SHRINK, _MOST_AREA = 3, 192 * 192  # of that
+_CLOSER_LOOKS = 2
+_FAINTEST, _SURE = 0.1, 0.9  # a verdict of `writing` that is worth a closer look, and one that needs no finer one
+_PIXELS_AT_ONCE = 16 * 48 * 48  # so that a batch stays in the processor's cache
+
+
+@dataclass(frozen=True)
+class Sight:
+    """How closely a finder looks."""
+
+    area: int  # of a thumbnail
+    enough: int  # rows of a thumbnail that the writing must fill, or it gets a closer look
+    margins: tuple[float, float]  # of that view, sideways and up and down, in heights of the writing
+
+
+CHARACTER_SIGHT = Sight(48 * 48, 24, (0.3, 0.3))
+LINE_SIGHT = Sight(60 * 60, 11, (1.5, 0.7))
+STRIP_SIGHT = Sight(90 * 90, 22, (1.5, 0.5))  # the ink itself is read, so it must be sharp
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    ink: Floats  # from 0 to 1, in a map that covers `view`
+    view: Box
+    verdicts: dict[Verdict, float]  # probabilities
+
+    @property
+    def doubt(self) -> Verdict | None:
+        return next((doubt for doubt in DOUBTS if self.verdicts[doubt] > 0.5), None)
+
+    @property
+    def is_light(self) -> bool:
+        return self.verdicts[Verdict.LIGHT] > 0.5
+
+    def extent(self) -> Box:
+        """Of the ink, in its map."""
+        return Box.around((self.ink >= 0.3 * self.ink.max()).view(np.uint8))
+
+
+@dataclass(frozen=True)
+class Finder:
+    network: Callable[[Pixels], Floats]  # thumbnails [N, 1, H, W] to probabilities [N, maps, H / 2, W / 2]
+    sight: Sight
+
+    def find(self, pictures: Sequence[Pixels]) -> list[Finding | None]:
+        """For each grey picture; nothing where it is blank."""
+        views = {row: Box(0, 0, grey.shape[1], len(grey)) for row, grey in enumerate(pictures)}
+        found = self._look(pictures, views, lambda view: self.sight.area)
+        lost = {row: view for row, view in views.items() if self._may_be_lost(found[row])}
+        found |= self._look(pictures, lost, _finer_area)
+        for _ in range(_CLOSER_LOOKS):
+            views = {row: view for row in views if (view := self._closer(found[row], pictures[row]))}
+            for row, finding in self._look(pictures, views, lambda view: self.sight.area).items():
+                found[row] = _refined(found[row], finding)
+        return [found[row] if found[row].verdicts[Verdict.WRITING] > 0.5 else None for row in range(len(pictures))]
+
+    def _may_be_lost(self, finding: Finding) -> bool:
+        """Whether small writing may have faded from the thumbnail of a large picture."""
+        is_plain = finding.verdicts[Verdict.WRITING] > _SURE and finding.extent().height >= FEWEST_ROWS
+        return _finer_area(finding.view) > 2 * self.sight.area and finding.doubt is not Verdict.PAGE and not is_plain
+
+    def _look(
+        self, pictures: Sequence[Pixels], views: dict[int, Box], area: Callable[[Box], float]
+    ) -> dict[int, Finding]:
+        by_shape: dict[tuple[int, ...], dict[int, Pixels]] = defaultdict(dict)
+        for row, view in views.items():
+            small = thumbnail(pictures[row][view.slices], area(view))
+            by_shape[small.shape][row] = small
+        found = {}
+        for (height, width), thumbnails in by_shape.items():
+            rows, size = list(thumbnails), max(_PIXELS_AT_ONCE // (height * width), 1)
+            for batch in (rows[start : start + size] for start in range(0, len(rows), size)):
+                maps = self.network(np.stack([thumbnails[row] for row in batch])[:, None])
+                verdicts = maps[:, len(INK_MAPS) :].max(axis=(2, 3)).tolist()
+                for row, ink, shares in zip(batch, ink_of(maps), verdicts, strict=True):
+                    found[row] = Finding(ink, views[row], dict(zip(Verdict, shares, strict=True)))
+        return found
+
+    def _closer(self, finding: Finding, grey: Pixels) -> Box | None:
+        """The view for another look, if one would show more."""
+        if finding.verdicts[Verdict.WRITING] < _FAINTEST or finding.doubt is Verdict.PAGE:
+            return None
+        extent, view, (rows, columns) = finding.extent(), finding.view, finding.ink.shape
+        # A dash is wide and low, and a closer view would not make it any higher.
+        size = max(extent.height, min(extent.width / 2, 2 * extent.height))
+        if size >= self.sight.enough:
+            return None
+        across, down = view.width / columns, view.height / rows
+        sideways, upwards = (margin * size * down + 1.5 * down for margin in self.sight.margins)
+        sideways = max(sideways, (size * down - extent.width * across) / 2)
+        closer = Box(
+            max(int(view.left + across * extent.left - sideways), 0),
+            max(int(view.top + down * extent.top - upwards), 0),
+            min(int(view.left + across * extent.right + sideways) + 1, grey.shape[1]),
+            min(int(view.top + down * extent.bottom + upwards) + 1, len(grey)),
+        )
+        return closer if closer.width * closer.height < 0.7 * view.width * view.height else None
+
+
+def _finer_area(view: Box) -> float:
+    return min(view.width * view.height / _SHRINK**2, _MOST_AREA)
+
+
+def _refined(wide: Finding, close: Finding) -> Finding:
+    """Only the wider view shows the picture's edges, and all that it holds."""
+    verdicts = close.verdicts | {Verdict.CUT_OFF: wide.verdicts[Verdict.CUT_OFF]}
+    verdicts[Verdict.SEVERAL] = max(verdicts[Verdict.SEVERAL], wide.verdicts[Verdict.SEVERAL])
+    return replace(close, verdicts=verdicts)
+
+
+def ink_of(maps: Floats) -> Floats:
+    """[N, maps, H / 2, W / 2] to [N, H, W]."""
+    count, _, height, width = maps.shape
+    blocks = maps[:, : len(INK_MAPS)].reshape(count, 2, 2, height, width)
+    return blocks.transpose(0, 3, 1, 4, 2).reshape(count, 2 * height, 2 * width)

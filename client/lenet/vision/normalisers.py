@@ -1,0 +1,90 @@
+"""From pictures to a network's inputs: a finder says where the writing is, and that is drawn for the network."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from lenet.arrays import Floats, Pixels
+from lenet.model import shipped
+from lenet.model.card import INPUT
+from lenet.model.preprocessing import SIDE
+from lenet.vision import glyphs
+from lenet.vision.box import Box
+from lenet.vision.finder import CHARACTER_SIGHT, LINE_SIGHT, STRIP_SIGHT, Finder, Finding, Sight, Verdict
+from lenet.vision.found import Doubt, Found, zoomed
+from lenet.vision.frames import Frame, grey_crop
+from lenet.vision.mnist import BOX
+from lenet.vision.strips import ink_strip
+from lenet.vision.thumbnails import to_grey
+
+_DOUBTS: dict[Verdict | None, Doubt] = {
+    Verdict.PAGE: "page",
+    Verdict.STRUCK_OUT: "struck_out",
+    Verdict.CUT_OFF: "cut_off",
+}
+_HAZE = 0.12  # of the darkest ink: the finder's doubt about the paper around it
+
+
+def find_characters(pictures: Sequence[Pixels]) -> list[Found | None]:
+    """Each as in MNIST."""
+
+    def drawn(grey: Pixels, finding: Finding) -> Found:
+        ink, view = _without_haze(finding.ink), finding.view
+        ink = np.asarray(cv2.resize(ink, _in_proportion(ink, view)), np.float32)
+        box = Box.around((ink >= _HAZE * ink.max()).view(np.uint8))
+        # The character's longer side becomes MNIST's box, and its centre of mass the middle.
+        mass, zoom = cv2.moments(ink[box.slices]), box.size / BOX
+        x, y = (mass[name] / mass["m00"] - zoom * SIDE / 2 for name in ("m10", "m01"))
+        to_ink = np.array([[zoom, 0, box.left + x], [0, zoom, box.top + y], [0, 0, 1]])
+        return Found(glyphs.fitted(ink[box.slices]), zoomed(view.width / ink.shape[1], view.left, view.top) @ to_ink)
+
+    return _found(pictures, shipped.CHARACTER_FINDER, CHARACTER_SIGHT, drawn, "several_characters")
+
+
+def find_lines(pictures: Sequence[Pixels]) -> list[Found | None]:
+    """Each as a grey crop."""
+
+    def drawn(grey: Pixels, finding: Finding) -> Found:
+        return grey_crop(grey, Frame.of(finding.ink, finding.view), light=finding.is_light)
+
+    return _found(pictures, shipped.LINE_FINDER, LINE_SIGHT, drawn, "several_lines")
+
+
+def find_strips(pictures: Sequence[Pixels]) -> list[Found | None]:
+    """Each as a strip of ink."""
+
+    def drawn(grey: Pixels, finding: Finding) -> Found:
+        return ink_strip(_without_haze(finding.ink), finding.view, Frame.of(finding.ink, finding.view))
+
+    return _found(pictures, shipped.LINE_FINDER, STRIP_SIGHT, drawn, "several_lines")
+
+
+def _found(
+    pictures: Sequence[Pixels], model: Path, sight: Sight, drawn: Callable[[Pixels, Finding], Found], several: Doubt
+) -> list[Found | None]:
+    greys, doubts = list(map(to_grey, pictures)), _DOUBTS | {Verdict.SEVERAL: several, None: ""}
+    findings = zip(greys, Finder(_network(model), sight).find(greys), strict=True)
+    return [replace(drawn(grey, one), doubt=doubts[one.doubt]) if one else None for grey, one in findings]
+
+
+@cache
+def _network(model: Path) -> Callable[[Pixels], Floats]:
+    """On one thread of the CPU: callers prepare pictures on every core."""
+    from lenet.runtime.embedded import open_session, read_model  # slow to import, and arrays of MNIST do without
+
+    session = open_session(read_model(model), "cpu", model, threads=1)
+    return lambda thumbnails: session.run(None, {INPUT: thumbnails})[0]
+
+
+def _without_haze(ink: Floats) -> Floats:
+    return np.asarray(np.maximum(ink / max(float(ink.max()), 1e-6) - _HAZE, 0) / (1 - _HAZE) + 1e-9, np.float32)
+
+
+def _in_proportion(ink: Floats, view: Box) -> tuple[int, int]:
+    """A thumbnail is squeezed a little. This is the size at which it is not, and loses no detail."""
+    zoom = max(ink.shape[1] / view.width, len(ink) / view.height)
+    return min(round(zoom * view.width), 4 * ink.shape[1]), min(round(zoom * view.height), 4 * len(ink))

@@ -1,0 +1,65 @@
+"""A line as the 1998 network can read it: ink on black, level and upright, in strokes as bold as MNIST's."""
+
+import math
+
+import cv2
+import numpy as np
+
+from lenet.arrays import Floats
+from lenet.model.preprocessing import SIDE
+from lenet.vision import glyphs
+from lenet.vision.box import Box
+from lenet.vision.found import Found, Matrix, between_centres
+from lenet.vision.frames import Frame, check_width
+
+_MARGIN = 14  # bare columns at each end, so that the middle of a window reaches the first and the last character
+_WRITING_ROWS = 20.0
+_PITCH, _STRETCH = 12.0, (0.85, 1.45)  # narrow writing is widened towards this pitch, since steps are 4 columns apart
+_MOST_SLANT = 0.9
+_OVERSAMPLE = 2
+
+
+def ink_strip(ink: Floats, view: Box, frame: Frame) -> Found:
+    """From the writing's ink, 0 to 1, in a map that covers `view`."""
+    across, down = ink.shape[1] / view.width, len(ink) / view.height
+    to_ink = np.array([[across, 0, -across * view.left], [0, down, -down * view.top], [0, 0, 1]])
+
+    def drawn(slant: float, stretch: float) -> tuple[Floats, Matrix]:
+        down = frame.height / _WRITING_ROWS  # pixels of the picture for one of the strip
+        across, spare = down / stretch, down * (2 + abs(slant) * _WRITING_ROWS / 2)
+        left, width = frame.left - spare, math.ceil((frame.right - frame.left + 2 * spare) / across)
+        check_width(width + 2 * _MARGIN, frame)
+        y = frame.middle - frame.slope * (frame.left + frame.right) / 2
+        upright = [[across, -slant * down, left + slant * down * SIDE / 2], [0, down, -down * SIDE / 2], [0, 0, 1]]
+        to_picture = np.array([[1, 0, 0], [frame.slope, 1, y], [0, 0, 1]]) @ upright
+        matrix = between_centres(to_ink @ to_picture @ np.diag([1 / _OVERSAMPLE, 1 / _OVERSAMPLE, 1]))
+        size, flags = (_OVERSAMPLE * width, _OVERSAMPLE * SIDE), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return np.asarray(cv2.warpAffine(ink, matrix[:2], size, flags=flags)), to_picture
+
+    level, _ = drawn(0, 1)
+    slant = _slant(level)
+    large, to_picture = drawn(slant, min(max(math.sqrt(_PITCH / _pitch(level, slant)), _STRETCH[0]), _STRETCH[1]))
+    if lacking := glyphs.lack_of_boldness(large, _OVERSAMPLE, len(large)):
+        large = glyphs.thickened(large, lacking)
+    small = cv2.resize(large, None, fx=1 / _OVERSAMPLE, fy=1 / _OVERSAMPLE, interpolation=cv2.INTER_AREA)
+    pixels = np.asarray(cv2.convertScaleAbs(small, alpha=255 / max(0.92 * float(small.max()), 1e-6)), np.uint8)
+
+    inked = np.flatnonzero(pixels.max(axis=0) > 64).tolist() or [0]
+    start, before = max(inked[0] - 1, 0), _MARGIN - 1
+    pixels = pixels[:, start : inked[-1] + 2]
+    strip = np.pad(pixels, ((0, 0), (before, max(before, SIDE - before - pixels.shape[1]))))
+    return Found(strip, between_centres(to_picture @ [[1, 0, start - before], [0, 1, 0], [0, 0, 1]]))
+
+
+def _slant(ink: Floats) -> float:
+    """Along a stroke f(x + s y), the slope down is s times the slope across."""
+    smooth = cv2.GaussianBlur(ink, (3, 3), 0)
+    across, down = cv2.Sobel(smooth, -1, 1, 0).ravel(), cv2.Sobel(smooth, -1, 0, 1).ravel()
+    return float(np.clip((across * down).sum() / max(float((across * across).sum()), 1e-6), -_MOST_SLANT, _MOST_SLANT))
+
+
+def _pitch(ink: Floats, slant: float) -> float:
+    """Columns of the strip from one upright stroke to the next."""
+    body = ink > 0.38 * ink.max()
+    strokes = max(int((body[:, 1:] > body[:, :-1]).sum()), 1) / (_OVERSAMPLE * _WRITING_ROWS)
+    return max(int(ink.shape[1]) / _OVERSAMPLE - 4 - abs(slant) * _WRITING_ROWS, 0.4 * _WRITING_ROWS) / strokes
