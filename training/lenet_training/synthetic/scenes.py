@@ -1,89 +1,281 @@
-"""A character as a camera or a scanner would give it: on paper, in some light, and among other marks."""
+"""What scenes of a line and of a character have in common: a writer, a sheet, and the truth about the picture."""
 
-from collections.abc import Callable
+import logging
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import TypeVar
 
-import cv2
 import numpy as np
-from numpy.random import Generator
 
-from lenet.arrays import Floats, Pixels
-from lenet.vision.handwriting import Box
-from lenet_training.synthetic.pens import leaning
+from lenet.arrays import Pixels
+from lenet.vision.box import Box
+from lenet.vision.finder import Verdict
+from lenet_training.recipe import Synthetic
+from lenet_training.synthetic import camera, glyphs, stationery, texts
+from lenet_training.synthetic.dice import Dice
+from lenet_training.synthetic.hands import Hand, Style
+from lenet_training.synthetic.inking import UNIT, Writing
+from lenet_training.synthetic.pad import Pad
+from lenet_training.synthetic.sheet import Rule, Sheet
+from lenet_training.synthetic.specimens import Specimens
+from lenet_training.synthetic.stationery import Area
 
+log = logging.getLogger(__name__)
 
-def _cloud(shape: tuple[int, ...], cells: int, rng: Generator) -> Floats:
-    """A smooth random field from 0 to 1."""
-    return np.asarray(cv2.resize(rng.random((cells, cells), np.float32), (shape[1], shape[0])))
+Made = TypeVar("Made")
 
-
-def stamp(page: Pixels, ink: Pixels, left: int, top: int) -> None:
-    """Add ink to the page; what falls beyond its border is lost."""
-    part = ink[max(0, -top) : max(0, len(page) - top), max(0, -left) : max(0, page.shape[1] - left)]
-    place = page[max(0, top) :, max(0, left) :][: len(part), : part.shape[1]]
-    np.maximum(place, part, out=place)
-
-
-def photographed(ink: Pixels, rng: Generator, neighbour: Callable[[], Pixels] | None = None) -> tuple[Pixels, Box]:
-    """A grey picture of the character, and where in it that is. With `neighbour`, a cell cut from a crowded page."""
-    slant = rng.uniform(0.1, 0.45) if neighbour and rng.random() < 0.4 else 0  # of the whole line of writing
-    ink = leaning(ink, slant)
-    height, width = ink.shape
-    size = max(height, width)
-    left, right, top, bottom = (size * rng.uniform(0.03, 0.45 if neighbour else 0.6, 4)).astype(int).tolist()
-    page = np.zeros((top + height + bottom, left + width + right), np.uint8)
-    stamp(page, ink, left, top)
-    if neighbour:
-        _clutter(page, Box(left, top, left + width, top + height), neighbour, slant, rng)
-
-    zoom = min(1.0, rng.uniform(13, 56) / size)
-    box = Box(*(round(zoom * place) for place in (left, top, left + width, top + height)))
-    return on_paper(page, zoom, rng), box
+_MOST_FAILURES = 20  # in a row; so many are no accident
+_LARGEST = 190  # pixels: the side of a square as large as a sheet may be. A roomier one gets smaller writing.
+_LIGHT = 0.1  # the share of pictures whose ink is lighter than its ground
 
 
-def on_paper(page: Pixels, zoom: float, rng: Generator, printing: Pixels | None = None) -> Pixels:
-    """Ink, bright on black, as a grey picture `zoom` times the size. `printing` is what the paper already had on it."""
-    pressed = page * (1 - rng.uniform(0, 0.7) * _cloud(page.shape, 6, rng)) / 255  # the pen presses unevenly
-    if printing is not None:
-        pressed = 1 - (1 - pressed) * (1 - printing * (max(pressed.max(), 0.5) / 255))
-    cover = cv2.resize(pressed.astype(np.float32), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
-    cover = cv2.GaussianBlur(cover, (5, 5), rng.uniform(0.3, 0.55 + 0.6 * zoom))
-    contrast = rng.uniform(0.25, 0.95)
-    light = rng.uniform(130, 255) * (1 - rng.uniform(0, 0.25) * _cloud(cover.shape, 3, rng))
-    picture = light * (1 - contrast * cover / max(cover.max(), 0.1))
-    picture += rng.standard_normal(cover.shape, np.float32) * rng.uniform(0, 7) * contrast
-    return np.asarray(np.clip(picture, 0, 255), np.uint8)
+def made(make: Callable[[], Made], count: int) -> Iterator[Made]:
+    """So many of what `make` gives. One that goes wrong, on an odd specimen say, is skipped."""
+    for _ in range(count):
+        for attempts_left in reversed(range(_MOST_FAILURES)):
+            try:
+                one = make()
+                break
+            except Exception:
+                if not attempts_left:
+                    raise
+                log.debug("a synthetic example was skipped", exc_info=True)
+        yield one
 
 
-def _clutter(page: Pixels, box: Box, neighbour: Callable[[], Pixels], slant: float, rng: Generator) -> None:
-    height, width = page.shape
-    size = box.bottom - box.top
-    for before in (True, False):
-        if rng.random() < 0.55:
-            other, gap = leaning(neighbour(), slant), round(size * (rng.uniform(-0.18, 0.22) - 0.7 * slant))
-            left = box.left - gap - other.shape[1] if before else box.right + gap
-            stamp(page, other, left, box.top + round(size * rng.normal(0, 0.1)))
+@dataclass(frozen=True)
+class Scene:
+    picture: Pixels
+    shape: Pixels  # the ink of the writing that is meant
+    text: str
+    verdicts: frozenset[Verdict]  # those that hold
+    area: Area
+    unit: float  # the height of a digit, in pixels
+    ink: Pixels  # all that is written
 
-    marks = np.zeros_like(page)
 
-    def rule(start: tuple[float, float], end: tuple[float, float]) -> None:
-        ends = [(round(x + rng.normal(0, 1.5)), round(y + rng.normal(0, 1.5))) for x, y in (start, end)]
-        cv2.line(marks, ends[0], ends[1], (rng.uniform(60, 230),), int(rng.integers(1, 4)), cv2.LINE_AA)
+@dataclass
+class Margins:
+    """Around the writing, in heights of a digit. A negative one cuts into it."""
 
-    def dot(x: float, y: float, radius: int) -> None:
-        cv2.circle(marks, (round(x), round(y)), radius, (rng.uniform(130, 255),), cv2.FILLED, cv2.LINE_AA)
+    left: float
+    top: float
+    right: float
+    bottom: float
 
-    if rng.random() < 0.4:
-        y = box.bottom + size * rng.uniform(-0.35, 0.15) if rng.random() < 0.8 else rng.uniform(0, height)
-        rule((-5, y), (width + 5, y))
-    if rng.random() < 0.25:
-        x = rng.choice([box.left, box.right]) + size * rng.normal(0, 0.12)
-        rule((x, -5), (x, height + 5))
-    if rng.random() < 0.3:  # a full stop
-        dot(
-            box.right + size * rng.uniform(-0.1, 0.25),
-            box.bottom - size * rng.uniform(0, 0.25),
-            int(rng.integers(2, 5)),
+
+@dataclass(frozen=True)
+class Laid:
+    """A sheet with the writing on it."""
+
+    sheet: Sheet
+    area: Area
+    origin: complex
+
+
+@dataclass
+class Composer:
+    specimens: Specimens
+    labels: tuple[str, ...]
+    settings: Synthetic
+    dice: Dice
+    roomy: bool = False  # whether the writing may be lost on a large sheet, as only the finder need see it
+    _recent: deque[Writing] = field(default_factory=lambda: deque(maxlen=40))  # to fill pages with
+
+    def style(self) -> Style:
+        mix, has_pictures = self.settings.mix, bool(self.specimens.pictures)
+        real = mix.real * has_pictures
+        drawn, straight = mix.drawn + mix.real - real, 0.22 if self.roomy else 0.08
+        weights = {Style.PICTURES: 0.55 * real, Style.SKELETONS: 0.45 * real}
+        weights |= {Style.PATHS: (1 - straight) * drawn, Style.STRAIGHT: straight * drawn}
+        weights |= {Style.TYPE: 0.75 * mix.printed, Style.SEGMENTS: 0.25 * mix.printed}
+        return self.dice.weighted(weights) if any(weights.values()) else Style.PATHS
+
+    def pad(self, style: Style | None = None) -> Pad:
+        return Pad(Hand.any(style or self.style(), self.dice), self.specimens, self.dice)
+
+    def is_rubbish(self) -> bool:
+        mix = self.settings.mix
+        return self.dice.chance(mix.rubbish / (mix.real + mix.drawn + mix.printed + mix.rubbish))
+
+    def margins(self) -> Margins:
+        dice = self.dice
+        room = dice.weighted({0.3: 32, 0.8: 36, 1.5: 18} | ({4: 16, 12: 9} if self.roomy else {}))
+        if room == 0.3 and dice.chance(0.25):
+            sideways = dice.choice((0, 0, dice.uniform(0.1, 0.6)))
+            return Margins(sideways, 0, sideways, 0)
+        sides = [room * dice.random() ** 1.2 - 0.07 * (room < 1) for _ in range(4)]
+        return Margins(sides[0] * dice.choice((1, 1.6)), sides[1], sides[2] * dice.choice((1, 1.6)), sides[3])
+
+    def lay(self, writing: Writing, margins: Margins, *, whole: bool = False) -> Laid:
+        """The margins are around what is meant, or around the `whole` writing."""
+        box = Box.around(((writing.ink if whole else writing.shape) > 50).view(np.uint8))
+        if not box.width:
+            x, y = round(writing.origin.real), round(writing.origin.imag)
+            box = Box(x, y - UNIT, x + round(UNIT * self.dice.uniform(0.5, 4)), y)
+        width, height = (
+            box.width / UNIT + margins.left + margins.right,
+            box.height / UNIT + margins.top + margins.bottom,
         )
-    for _ in range(rng.poisson(0.8)):
-        dot(rng.uniform(0, width), rng.uniform(0, height), int(rng.integers(1, 3)))
-    np.maximum(page, marks, out=page)
+        unit = (
+            self.dice.scale(min(9 + 30 * writing.crowding, 16), 20)
+            if self.dice.chance(0.3)
+            else self.dice.uniform(20, 42)
+        )
+        unit = min(unit, max(_LARGEST / max(width * height, 1) ** 0.5, 7))
+        sheet, zoom = Sheet(width * unit, height * unit, unit), unit / UNIT
+        left, top = margins.left * unit, margins.top * unit
+        origin = complex(left, top) + zoom * (writing.origin - complex(box.left, box.top))
+        sheet.write(writing, origin, meant=True)
+        bottom = top + zoom * box.height
+        area = Area(left, top, left + zoom * box.width, bottom, min(max(origin.imag, bottom - 0.4 * unit), bottom))
+        if UNIT * 0.8 < box.height < UNIT * 1.25 and writing.shape is writing.ink:
+            self._recent.append(writing)
+        return Laid(sheet, area, origin)
+
+    def finished(self, laid: Laid, text: str, verdicts: set[Verdict], *, bordered: bool = True) -> Scene:
+        dice, sheet = self.dice, laid.sheet
+        clean = not dice.chance(self.settings.photographed)
+        if dice.chance(self.settings.cluttered):
+            stationery.furnish(sheet, laid.area, dice, 0.5 if clean else 1, bordered=bordered)
+            if self.roomy and dice.chance(0.15):
+                self._caption(laid)
+        if min(laid.area.left, laid.area.top) > 0.3 * sheet.unit and dice.chance(0.2):
+            sheet.turn(dice.jitter(2.5))
+        picture = camera.photograph(sheet, dice, clean=clean)
+        verdicts = verdicts | ({Verdict.WRITING} if text else set())
+        if dice.chance(_LIGHT * (1 + clean)):
+            picture, verdicts = ~picture, verdicts | ({Verdict.LIGHT} if text else set())
+        return Scene(picture, sheet.shape, text, frozenset(verdicts), laid.area, sheet.unit, sheet.ink)
+
+    def _caption(self, laid: Laid) -> None:
+        """Small print along the top or the bottom, which is a part of the form."""
+        sheet, size, dice = laid.sheet, self.dice.uniform(0.2, 0.4), self.dice
+        above, below = laid.area.top / sheet.unit, (sheet.height - laid.area.bottom) / sheet.unit
+        if max(above, below) > size + 0.35 and sheet.shape.any():
+            pad = self.pad(Style.TYPE)
+            for letter in texts.word(dice) + texts.word(dice).lower():
+                pad.write(letter)
+            y = sheet.unit * (size + 0.1) if above > below else sheet.height - 0.15 * sheet.unit
+            sheet.write(pad.inked(), complex(sheet.width * dice.uniform(0, 0.6), y), size=size)
+
+    def strike(self, pad: Pad, left: float, right: float) -> None:
+        """A line or two through the writing, or a cross."""
+        dice = self.dice
+        kind = dice.weighted({"line": 6, "lines": 1.5, "cross": 2, "slope": 1})
+        if right - left < 1.1:  # or it would be the bar of a 7
+            spare = (max(dice.uniform(1.2, 1.8) - (right - left), 0.6) if kind.startswith("line") else 0.25) / 2
+            left, right = left - spare, right + spare
+        else:
+            left, right = left - dice.uniform(-0.05, 0.55), right + dice.uniform(-0.05, 0.55)
+        low, high = dice.uniform(-0.15, 0.15), dice.uniform(-1.15, -0.85)
+        middle, tilt = dice.gauss(-0.5, 0.07), dice.jitter(0.08)
+        heights = {
+            "line": [(middle + tilt, middle - tilt)],
+            "lines": [(middle + shift + tilt, middle + shift - tilt) for shift in (-0.14, 0.14)],
+            "cross": [(low, high), (high, low)],
+            "slope": [dice.choice(((low, high), (high, low)))]
+            + [(high, low)] * (right - left < 1.5)
+            + [(low, high)] * (right - left < 1.5),
+        }[kind]
+        for start, end in heights:
+            bow = dice.jitter(0.03)
+            pad.draw(complex(left, start), complex((left + right) / 2, (start + end) / 2 + bow), complex(right, end))
+
+    def scribble_out(self, pad: Pad, left: float, right: float) -> None:
+        dice, turns = self.dice, max(round((right - left) * self.dice.uniform(5, 9)), 6)
+        if dice.chance(0.5):
+            points = [complex(left + (right - left) * n / turns, -(n % 2)) for n in range(turns + 1)]
+        else:
+            points = [complex((left, right)[n % 2], -0.9 + 0.8 * n / 7) for n in range(8)]
+        pad.draw(
+            *(point + complex(dice.jitter(0.09), dice.jitter(0.09)) for point in points), straight=dice.chance(0.5)
+        )
+
+    def fraction(self, pad: Pad) -> None:
+        """Stacked, on a slant or in a row; in haste, in one stroke."""
+        dice, (above, below) = self.dice, texts.fraction(self.dice)
+        size, start = dice.uniform(0.45, 0.7), pad.x + dice.uniform(0.05, 0.3)
+        match dice.weighted({"slant": 5, "hasty": 3, "stacked": 1.5, "row": 1}):
+            case "stacked":
+                pad.write(above, size=size, rise=0.62, middle=start + 0.35)
+                pad.write(below, size=size, rise=0.38 - size, middle=start + 0.35)
+                pad.draw(complex(start, -0.5), complex(start + 0.7, -0.52))
+            case "row":
+                for character in f"{above}/{below}":
+                    pad.write(character)
+            case "slant":
+                _, end = pad.write(above, size=size, rise=dice.uniform(0.4, 0.7), gap=start - pad.x)
+                lean = dice.uniform(0.25, 0.7)
+                pad.draw(
+                    complex(end + 0.1 + lean / 2, dice.gauss(-1.1, 0.1)),
+                    complex(end + 0.05 - lean / 2, dice.gauss(0.1, 0.1)),
+                )
+                pad.write(
+                    below, size=size * dice.uniform(0.8, 1.2), rise=dice.uniform(-0.3, 0.05), gap=dice.uniform(0, 0.25)
+                )
+            case _:
+                one = (0.05 - 1.05j, 0.08 - 0.7j, 0.2 - 0.55j)
+                slash = (0.5 - 1.1j, 0.3 - 0.5j, 0.1 + 0.05j)
+                two = (
+                    0.2 - 0.25j,
+                    0.45 - 0.35j,
+                    0.45 - 0.05j,
+                    0.38 + 0.1j,
+                    dice.uniform(0.7, 1.3) + dice.jitter(0.1) * 1j,
+                )
+                wide = dice.uniform(0.8, 1.5)
+                strokes = [
+                    [complex(z.real * wide + dice.jitter(0.04), z.imag + dice.jitter(0.05)) for z in part]
+                    for part in (one, slash, two)
+                ]
+                strokes[0] += strokes[1][:1] * dice.chance(0.5)
+                strokes[2][:0] = strokes[1][-1:] * dice.chance(0.7)
+                pad.place([glyphs.curve(*stroke) for stroke in strokes], start - pad.x)
+
+    def empty(self) -> Scene:
+        """Now and then with the feet or the heads of the lines above and below."""
+        if self.roomy and self.dice.chance(0.12):
+            return self._speck()
+        dice, laid = self.dice, self.lay(self.pad().inked(), self.margins())
+        sheet = laid.sheet
+        if self._recent and sheet.height > 1.3 * sheet.unit and dice.chance(0.12):
+            shown = sheet.unit * dice.uniform(0.05, 0.3)
+            y = dice.choice((shown, sheet.height + sheet.unit - shown))
+            sheet.write(dice.choice(self._recent), complex(sheet.width * dice.uniform(0, 0.5), y))
+        return self.finished(laid, "", set())
+
+    def _speck(self) -> Scene:
+        """What a closer look at dirt shows."""
+        dice, side = self.dice, self.dice.scale(8, 50)
+        sheet = Sheet(side * dice.factor(0.3), side * dice.factor(0.3), 30)
+        for spread in (0.08, 0.3, 0.3)[: dice.randint(1, 3)]:
+            spot = complex(sheet.width * dice.gauss(0.5, spread), sheet.height * dice.gauss(0.5, spread))
+            step = complex(dice.jitter(0.4), dice.jitter(0.4))
+            sheet.curves(np.array([[spot, spot + step]]), Rule(dice.uniform(1, 4), dice.uniform(0.5, 1.2)))
+        picture = camera.photograph(sheet, dice, clean=dice.chance(0.5))
+        return Scene(picture, sheet.shape, "", frozenset(), Area(0, 0, side, side, side), side / 2, sheet.ink)
+
+    def page(self) -> Scene:
+        """Many lines or cells, of which none is the one that is meant."""
+        dice, unit = self.dice, self.dice.uniform(4, 12)
+        if len(self._recent) < 10:
+            return self.empty()
+        rows, columns = dice.randint(5, 16), dice.randint(1, 7)
+        pitch, breadth = unit * dice.uniform(1.4, 2.8), unit * dice.uniform(3.5, 7)
+        left, top, right, bottom = (unit * dice.uniform(0, 6) for _ in range(4))
+        sheet = Sheet(left + columns * breadth + right, top + rows * pitch + bottom, unit)
+        filled, look = dice.uniform(0.7, 1), Rule.any(unit, dice) if dice.chance(0.6) else None
+        for row, column in np.ndindex(rows, columns):
+            corner = complex(left + column * breadth, top + row * pitch)
+            if dice.chance(filled):
+                sheet.write(
+                    dice.choice(self._recent), corner + complex(unit * dice.uniform(0.2, 1), (pitch + unit) / 2)
+                )
+        if look:
+            xs, ys = left + breadth * np.arange(columns + 1), top + pitch * np.arange(rows + 1)
+            sheet.curves(xs[:, None] + 1j * ys[[0, -1]], look)
+            sheet.curves(xs[[0, -1]] + 1j * ys[:, None], look)
+        area = Area(left, top, sheet.width - right, sheet.height - bottom, sheet.height - bottom)
+        return self.finished(Laid(sheet, area, 0), "?", {Verdict.PAGE})
