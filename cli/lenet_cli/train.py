@@ -6,11 +6,13 @@ from typing import Any
 from lenet_cli.options import Parser, number
 from lenet_cli.terminal import SOME_UNREADABLE, print_table, progress_bars, say
 
-_RECIPES = "fine-tune, digits, field, fast, modern, colour, paper, paper-distorted"
+_RECIPES = (
+    "fine-tune, digits, field, field-1998, fast, modern, colour, paper, paper-distorted, character-finder, line-finder"
+)
 
 
 def train(arguments: list[str]) -> int:
-    """Train a network. After a kill, the same command goes on from the last finished pass."""
+    """Train a network. After a kill, the same command goes on from the last finished epoch."""
     parser = Parser(train)
     add = parser.add_argument
     add("--recipe", required=True, metavar="NAME|FILE.toml", help=f"{_RECIPES}, or a file of your own")
@@ -18,22 +20,19 @@ def train(arguments: list[str]) -> int:
     add("--data", type=Path, metavar="SOURCE", help="any that `score` reads. Default: MNIST, downloaded once")
     parser.add_labels()
     add("--from", dest="start", metavar="RUN", help="start from this run, or from the shipped `digits` or `field`")
-    add("--passes", type=number(int, 1), metavar="N", help="in place of the recipe's")
+    add("--specimens", type=Path, metavar="FOLDER", help="more handwriting to compose synthetic examples from")
+    add("--passes", type=number(int, 1), metavar="N", help="the number of epochs, in place of the recipe's")
     add("--seed", type=number(int, 0), metavar="N", help="in place of the recipe's")
     parser.add_device()
     given = parser.parse(arguments)
 
-    import lenet_training.train
-    from lenet_training.recipes import load_recipe
-    from lenet_training.source import Source
+    import lenet_training
 
-    source = Source(given.data, given.labels, given.split, given.label_column, transposed=given.transposed)
-    recipe = load_recipe(
-        given.recipe, seed=given.seed, passes=given.passes, start=given.start, usual_start=source.shipped_start
-    )
     with progress_bars() as progress:
-        run = lenet_training.train.train(recipe, given.out, source, device=given.device, progress=progress)
+        run = lenet_training.train(**vars(given), progress=progress)
     print_table(_rows(run.record), right=(1, 2, 3, 4))
+    if run.record.get("kept_start"):
+        say("training did not improve on the starting model, so the run has that model's weights")
     say(f"saved model {run.card.fingerprint}, trained on {run.record['environment']['device']}, in {given.out}")
     return SOME_UNREADABLE if run.record["left_out"]["unreadable"] else 0
 

@@ -1,1 +1,6 @@
-"""LeNet-5 in PyTorch, and how it is trained. Needs the `train` extra."""
+"""Training LeNet-5 and its descendants from recipes. Needs the `train` extra."""
+
+from lenet_training.pipeline import train
+from lenet_training.runs import Run, load_run
+
+__all__ = ["Run", "load_run", "train"]

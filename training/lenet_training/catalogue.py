@@ -6,18 +6,22 @@ export and serving need nothing more, as long as `torch.onnx.export` can transla
 
 import math
 import operator
+from collections import OrderedDict
 from collections.abc import Sequence
 from functools import reduce
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
+import torch
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat
 from torch import nn
 
+from lenet.model.card import Layer
 from lenet_training import layers, prototypes
 
-Shape = tuple[int, ...]  # of one image's values: [maps, height, width], [units], or [places, units]
+Shape = tuple[int, ...]  # of one image's values: [maps, height, width], [units], or [time steps, units]
 Side = Annotated[int, Field(ge=1, le=64)]
 Window = Side | Annotated[list[Side], Field(min_length=2, max_length=2)]  # square, or [height, width]
+Margin = Annotated[int, Field(ge=0, le=32)]
 Count = Annotated[int, Field(ge=1, le=8192)] | Literal["classes"]
 Activation = Literal["sigmoid", "scaled_tanh", "relu", "leaky_relu", "prelu", "softplus"]
 
@@ -47,26 +51,41 @@ class Part(Section):
 
     takes_maps: ClassVar[bool] = True  # as opposed to any shape
     takes_pixels: ClassVar[bool] = False  # from 0 to 255, so that it must come before all that changes them
-    slides: ClassVar[bool] = True  # it takes any width, and what it gives at one place is blind to padding further on
+    takes_any_width: ClassVar[bool] = True
 
     def build(self, shape: Shape, labels: Sequence[str]) -> nn.Module:
         raise NotImplementedError
 
     def connections(self, module: nn.Module, output: Shape) -> int:
-        """Every parameter is used once at every place. As in the paper, a bias counts as a connection."""
-        places = math.prod(output[1:] if len(output) == 3 else output[:-1])
-        return places * sum(parameter.numel() for parameter in module.parameters())
+        """Every parameter is used once at every position. As in the paper, a bias counts as a connection."""
+        positions = math.prod(output[1:] if len(output) == 3 else output[:-1])
+        return positions * sum(parameter.numel() for parameter in module.parameters())
+
+    def stage(self, name: str, shape: Shape, labels: Sequence[str]) -> tuple[nn.Module, Layer]:
+        """Its module, or with an activation the pair `sum` and `squash`; and its row in the card."""
+        core = stage = self.build(shape, labels)
+        with torch.no_grad():
+            shape = tuple(core.eval()(torch.zeros(1, *shape)).shape[1:])
+        if self.then:
+            stage = nn.Sequential(OrderedDict(sum=core, squash=activation(self.then, shape)))
+        parameters = sum(parameter.numel() for parameter in stage.parameters())
+        return stage, Layer(name, type(core).__name__, shape, parameters, self.connections(core, shape))
 
 
 def _pair(window: Window) -> tuple[int, int]:
     return (window, window) if isinstance(window, int) else (window[0], window[1])
 
 
-def _fitting(window: Window, shape: Shape, padding: int = 0) -> tuple[int, int]:
-    height, width = _pair(window)
-    if height > shape[1] + 2 * padding or width > shape[2] + 2 * padding:
+def _fitting(window: Window, shape: Shape, padding: Window = 0, dilation: Window = 1) -> tuple[int, int]:
+    height, width = size = _pair(window)
+    sides = zip(size, shape[1:], _pair(padding), _pair(dilation), strict=True)
+    if any(step * (length - 1) >= room + 2 * added for length, room, added, step in sides):
         raise MisfitError(f"its window of {height}x{width} is larger than that")
     return height, width
+
+
+def written(shape: Shape) -> str:
+    return "x".join(map(str, shape))
 
 
 def _counted(count: Count, labels: Sequence[str]) -> int:
@@ -76,7 +95,7 @@ def _counted(count: Count, labels: Sequence[str]) -> int:
 class Crop(Part):
     kind: Literal["crop"]
     size: Side
-    takes_pixels, slides = True, False
+    takes_pixels, takes_any_width = True, False
 
     def build(self, shape: Shape, labels: Sequence[str]) -> nn.Module:
         return layers.Crop(_fitting(self.size, shape)[0])
@@ -107,11 +126,12 @@ class Convolution(Part):
     maps: Count
     size: Window
     stride: Window = 1
-    padding: Annotated[int, Field(ge=0, le=32)] = 0
+    padding: Margin | Annotated[list[Margin], Field(min_length=2, max_length=2)] = 0
+    dilation: Window = 1
 
     def build(self, shape: Shape, labels: Sequence[str]) -> nn.Module:
-        size = _fitting(self.size, shape, self.padding)
-        return nn.Conv2d(shape[0], _counted(self.maps, labels), size, _pair(self.stride), self.padding)
+        size, maps = _fitting(self.size, shape, self.padding, self.dilation), _counted(self.maps, labels)
+        return nn.Conv2d(shape[0], maps, size, _pair(self.stride), _pair(self.padding), _pair(self.dilation))
 
 
 class SparseConvolution(Part):
@@ -158,10 +178,58 @@ class Pooling(Part):
 
 class GlobalPooling(Part):
     kind: Literal["global_pooling"]
-    slides = False
+    takes_any_width = False
 
     def build(self, shape: Shape, labels: Sequence[str]) -> nn.Module:
         return layers.GlobalMeanPool()
+
+
+class GlobalMaxPooling(Part):
+    kind: Literal["global_max_pooling"]
+
+    def build(self, shape: Shape, labels: Sequence[str]) -> nn.Module:
+        return layers.GlobalMaxPool()
+
+
+class Upsampling(Part):
+    kind: Literal["upsampling"]
+
+    def build(self, shape: Shape, labels: Sequence[str]) -> nn.Module:
+        return nn.Upsample(scale_factor=2)
+
+
+class Residual(Part):
+    kind: Literal["residual"]
+    layers: Annotated[list["AnyPart"], Field(min_length=1, max_length=50)]
+
+    def build(self, shape: Shape, labels: Sequence[str]) -> nn.Module:
+        branch, within = nn.Sequential(), shape
+        for number, part in enumerate(self.layers, 1):
+            try:
+                if len(within) != 3 or part.takes_pixels or not part.takes_any_width:
+                    raise MisfitError("it must take and give maps of any size")
+                stage, row = part.stage("", within, labels)
+            except MisfitError as error:
+                raise MisfitError(f"its layer {number} ({part.kind}) gets {written(within)}, and {error}") from None
+            branch.append(stage)
+            within = row.shape
+        if within not in (shape, (shape[0], 1, 1)):
+            raise MisfitError(f"its layers give {written(within)}, which cannot be added to that")
+        return layers.Residual(branch)
+
+    def connections(self, module: nn.Module, output: Shape) -> int:
+        """Counted on the way through, since the layers within work on maps of other sizes."""
+        counts = []
+
+        def count(layer: nn.Module, _: object, maps: torch.Tensor) -> None:
+            counts.append(maps[0, 0].numel() * sum(own.numel() for own in layer.parameters(recurse=False)))
+
+        hooks = [layer.register_forward_hook(count) for layer in module.modules()]
+        with torch.no_grad():
+            module(torch.zeros(1, *output))
+        for hook in hooks:
+            hook.remove()
+        return sum(counts)
 
 
 class LocalResponseNormalisation(Part):
@@ -221,7 +289,7 @@ class Dropout(Part):
 class FullyConnected(Part):
     kind: Literal["fully_connected"]
     units: Count
-    takes_maps, slides = False, False
+    takes_maps, takes_any_width = False, False
 
     def build(self, shape: Shape, labels: Sequence[str]) -> nn.Module:
         return layers.Linear(math.prod(shape) if len(shape) == 3 else shape[-1], _counted(self.units, labels))
@@ -251,3 +319,4 @@ if TYPE_CHECKING:
     AnyPart = Part
 else:
     AnyPart = Annotated[reduce(operator.or_, Part.__subclasses__()), Field(discriminator="kind")]
+    Residual.model_rebuild()

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 
 def curves_picture(history: Sequence[Mapping[str, float]]) -> bytes:
-    """A PNG file of the training loss and the validation error after each pass."""
+    """A PNG file of the training loss and the validation error after each epoch."""
     from matplotlib.figure import Figure  # slow to import, and loading a run does without
     from matplotlib.ticker import MaxNLocator, PercentFormatter
 
@@ -14,7 +14,7 @@ def curves_picture(history: Sequence[Mapping[str, float]]) -> bytes:
     for axes, key, title in ((loss, "loss", "training loss"), (error, "validation_error", "validation error")):
         values = [figures[key] for figures in history]
         axes.plot(range(1, len(values) + 1), values, marker=".")
-        axes.set(title=title, xlabel="pass")
+        axes.set(title=title, xlabel="epoch")
         axes.set_ylim(bottom=min(0, *values))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.grid(alpha=0.3)

@@ -1,5 +1,7 @@
 """Choosing where PyTorch runs."""
 
+from contextlib import AbstractContextManager, nullcontext
+
 import torch
 
 from lenet.errors import DeviceError
@@ -7,7 +9,7 @@ from lenet.runtime.base import check_device
 
 
 def torch_device(name: str) -> torch.device:
-    """`auto` is CUDA if there is one. CUDA is set to repeatable results in full single precision."""
+    """`auto` is CUDA if there is one. CUDA is set to full single precision."""
     check_device(name)
     if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
@@ -17,5 +19,9 @@ def torch_device(name: str) -> torch.device:
     # TF32 keeps 10 bits of each factor, which breaks parity.
     torch.backends.cudnn.allow_tf32 = False
     torch.backends.cuda.matmul.allow_tf32 = False
-    torch.backends.cudnn.deterministic = True
     return torch.device("cuda")
+
+
+def own_stream(device: torch.device) -> AbstractContextManager[object]:
+    """CUDA graphs cannot be recorded on the default stream."""
+    return torch.cuda.stream(torch.cuda.Stream()) if device.type == "cuda" else nullcontext()  # type: ignore[no-untyped-call]

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from lenet.readers.batching import padded_width
 from lenet_training.recipe import Distortion
 
 # The elastic field is drawn on a grid this coarse and interpolated, which bends strokes without tearing them.
@@ -36,16 +37,18 @@ def distort(pixels: Tensor, limits: Distortion, generator: torch.Generator, stre
     return _resampled(pixels, coarse, size, up_to(limits.boldness, 1, 1, 1))
 
 
-def distort_fields(pixels: Tensor, limits: Distortion, generator: torch.Generator, strength: float = 1.0) -> Tensor:
-    """The same for fields [N, 1, S, W]. A line is not turned as a whole: its slant, size and height drift along it.
-    All are stretched alike, so the result has another width.
+def distort_lines(
+    pixels: Tensor, limits: Distortion, generator: torch.Generator, strength: float = 1.0
+) -> tuple[Tensor, float]:
+    """The same for lines [N, 1, S, W]. A line is not turned as a whole: its slant, size and height drift along it.
+    All are stretched alike, by the factor that is returned, and padded as a batch is.
     """
     _, _, height, width = pixels.shape
     up_to = partial(_random, pixels, generator, strength)
     columns = round((_ELASTIC_GRID - 1) * width / height) + 1
 
     def drifting(limit: float) -> Tensor:
-        """[N, 1, columns]: half of it holds for the whole field, and half changes from character to character."""
+        """[N, 1, columns]: half of it holds for the whole line, and half changes from character to character."""
         local = F.interpolate(up_to(limit / 2, 1, columns // 4 + 2), columns, mode="linear", align_corners=True)
         return up_to(limit / 2, 1, 1) + local
 
@@ -54,12 +57,15 @@ def distort_fields(pixels: Tensor, limits: Distortion, generator: torch.Generato
     x = across + drifting(limits.shear) * down * height / width + up_to(limits.shift * 2 / width, 1, 1)
     y = down * drifting(limits.scale).exp() + drifting(limits.shift * 2 / height)
     x, y = (axis + up_to(limits.elastic * 2 / side, _ELASTIC_GRID, columns) for axis, side in ((x, width), (y, height)))
-    stretched = max(height, round(width * up_to(limits.stretch)[0].exp().item()))
-    return _resampled(pixels, torch.stack([x, y], dim=1), stretched, up_to(limits.boldness, 1, 1, 1))
+    stretch = math.exp(limits.stretch * strength * (2 * torch.rand((), generator=generator).item() - 1))
+    stretched = max(height, round(width * stretch))
+    lines = _resampled(pixels, torch.stack([x, y], dim=1), stretched, up_to(limits.boldness, 1, 1, 1))
+    return F.pad(lines, (0, padded_width(stretched) - stretched)), stretched / width
 
 
 def _random(pixels: Tensor, generator: torch.Generator, strength: float, limit: float, *shape: int) -> Tensor:
-    return ((torch.rand(len(pixels), *shape, generator=generator) * 2 - 1) * limit * strength).to(pixels.device)
+    numbers = torch.empty(len(pixels), *shape).uniform_(-limit * strength, limit * strength, generator=generator)
+    return numbers.to(pixels.device, non_blocking=True)
 
 
 def _resampled(pixels: Tensor, coarse: Tensor, width: int, boldness: Tensor) -> Tensor:

@@ -17,8 +17,14 @@ def values_of(network: Network, images: Pixels) -> Tensor:
     return torch.cat([network(batch.to(weight)).cpu() for batch in torch.split(torch.tensor(images), size)])
 
 
+def logits_of(values: Tensor, temperature: float | Tensor, *, distances: bool) -> Tensor:
+    return values * ((-1 if distances else 1) / temperature)
+
+
 def named_outputs(values: Tensor, temperature: float, *, distances: bool) -> dict[str, Tensor]:
-    probabilities = torch.softmax(values * ((-1 if distances else 1) / temperature), dim=-1)
+    """Classes compete along the last axis. A finder's maps [N, maps, H, W] do not compete."""
+    logits = logits_of(values, temperature, distances=distances)
+    probabilities = logits.sigmoid() if values.ndim == 4 else logits.softmax(dim=-1)
     return {PROBABILITIES: probabilities} | ({DISTANCES: values} if distances else {})
 
 

@@ -82,8 +82,8 @@ class RBF(nn.Module):
 
 
 class Columns(nn.Module):
-    """Maps [N, C, H, W] as W places [N, W, C * H]. The layers after it work on each place alone, and so the whole
-    network slides along a wide input: the paper's space displacement network.
+    """Maps [N, C, H, W] as W time steps [N, W, C * H]. The layers after it work on each step alone, and so the whole
+    network takes an input of any width: the paper's space displacement network.
     """
 
     def forward(self, maps: Tensor) -> Tensor:
@@ -101,8 +101,9 @@ class Crop(nn.Module):
         down, across = (side - self.size for side in maps.shape[2:])
         if not self.training:
             return maps[:, :, down // 2 : down // 2 + self.size, across // 2 : across // 2 + self.size]
-        tops, lefts = (torch.randint(room + 1, (len(maps),)) for room in (down, across))
-        return maps.unfold(2, self.size, 1).unfold(3, self.size, 1)[torch.arange(len(maps)), :, tops, lefts]
+        tops, lefts = (torch.randint(room + 1, (len(maps),), device=maps.device) for room in (down, across))
+        rows = torch.arange(len(maps), device=maps.device)
+        return maps.unfold(2, self.size, 1).unfold(3, self.size, 1)[rows, :, tops, lefts]
 
 
 class Jitter(nn.Module):
@@ -136,3 +137,22 @@ class Centre(nn.Module):
 class GlobalMeanPool(nn.Module):
     def forward(self, maps: Tensor) -> Tensor:
         return maps.mean(dim=(2, 3))
+
+
+class GlobalMaxPool(nn.Module):
+    """Each map's highest value, as a map of 1x1."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return maps.amax(dim=(2, 3), keepdim=True)
+
+
+class Residual(nn.Module):
+    """x + f(x) (He et al., 2016). Nested around halving and doubling, these are the skip connections of a U-Net."""
+
+    def __init__(self, branch: nn.Module) -> None:
+        super().__init__()
+        self.branch = branch
+
+    def forward(self, maps: Tensor) -> Tensor:
+        added: Tensor = maps + self.branch(maps)
+        return added

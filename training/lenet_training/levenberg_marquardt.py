@@ -12,10 +12,10 @@ from lenet_training.network import Network
 
 _MU = 0.02  # keeps the step bounded where the curvature is small
 _SAMPLES = 500
-# Eta in each pass as a share of the first, which is 5e-4 in the paper. The last holds for all further passes.
+# Eta in each epoch as a share of the first, which is 5e-4 in the paper. The last holds for all further epochs.
 _SCHEDULE = 2 * [1.0] + 3 * [0.4] + 3 * [0.2] + 4 * [0.1] + [0.02]
 # The paper does not say whether its loss is the sum or the mean over F6's units. With the sum, and its rates and
-# first weights, every unit saturates in the first pass.
+# first weights, every unit saturates in the first epoch.
 _PER_UNIT = 1 / 84
 _WEIGHTED = (nn.Conv2d, Linear, SparseConv2d, Subsample)
 
@@ -52,7 +52,7 @@ def curvatures(network: Network, pixels: Tensor) -> dict[str, Tensor]:
 
 
 class LevenbergMarquardt:
-    """The steps are worked out anew before each pass, so a checkpoint has nothing of them to keep."""
+    """The steps are worked out anew before each epoch, so a checkpoint has nothing of them to keep."""
 
     def __init__(self, network: Network, rate: float, weight_decay: float) -> None:
         for name, module in _modules(network):
@@ -63,11 +63,12 @@ class LevenbergMarquardt:
                 )
         self._network, self._rate, self._weight_decay = network, rate, weight_decay
         self._parameters = dict(network.named_parameters())
-        self._steps: list[Tensor] = []
+        self._steps = [torch.zeros_like(parameter) for parameter in self._parameters.values()]
+        self._examples = 1
         self.state: dict[str, Tensor] = {}
 
-    def start_pass(self, number: int, sample: Iterable[Tensor]) -> None:
-        """`sample` is batches of the pass's images."""
+    def start_epoch(self, number: int, sample: Iterable[Tensor]) -> None:
+        """`sample` is batches of the epoch's images."""
         images: list[Tensor] = []
         for batch in sample:
             images.extend(batch)
@@ -75,14 +76,18 @@ class LevenbergMarquardt:
                 break
         found = curvatures(self._network, torch.stack(images[:_SAMPLES]))
         eta = self._rate * _SCHEDULE[min(number, len(_SCHEDULE) - 1)]
-        self._steps = [eta * _PER_UNIT / (_MU + _PER_UNIT * found[name]) for name in self._parameters]
+        for step, name in zip(self._steps, self._parameters, strict=True):
+            step.copy_(eta * _PER_UNIT / (_MU + _PER_UNIT * found[name]))
+
+    def start_step(self, progress: float, examples: int) -> None:
+        self._examples = examples
 
     @torch.no_grad()
-    def step(self, progress: float, examples: int) -> None:
-        """Use up the gradients, which are the mean over `examples`: each of those counts as one step."""
+    def update(self) -> None:
+        """Use up the gradients, which are the mean over the step's examples: each of those counts as one step."""
         for parameter, step in zip(self._parameters.values(), self._steps, strict=True):
             grad, parameter.grad = parameter.grad, None
             assert grad is not None
             if self._weight_decay:
                 grad.add_(parameter, alpha=self._weight_decay)
-            parameter.addcmul_(grad, step, value=-examples)
+            parameter.addcmul_(grad, step, value=-self._examples)

@@ -6,8 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from lenet.readers.decoding import is_mark
-from lenet_training.examples import Text
+from lenet.readers.alphabet import is_mark
 from lenet_training.recipe import Loss
 
 _NEVER = -1e4  # as a logit; minus infinity would make gradients NaN
@@ -47,20 +46,25 @@ def character_loss(values: Tensor, classes: Tensor, settings: Loss) -> Tensor:
     return {"distance": distance_loss, "softmax": softmax_loss, "hinge": hinge_loss}[settings.kind](values, classes)
 
 
-def ctc_loss(logits: Tensor, places: Sequence[int], texts: Sequence[Text], labels: Sequence[str]) -> Tensor:
-    """Minus the mean log probability of each text, over all ways of aligning it with its first `places` of `logits`
+def ctc_loss(
+    logits: Tensor, steps: Sequence[int], texts: Sequence[str], labels: Sequence[str], omit_marks: Sequence[bool]
+) -> Tensor:
+    """Minus the mean log probability of each text, over all ways of aligning it with its first `steps` of `logits`
     [N, T, classes]. The last class is the blank.
 
     Where a label omits marks, a mark counts as a blank: the network may see dots, and is not taught to lose them.
     """
-    logits = logits.cpu()  # CUDA's gradient of CTC is not repeatable
-    if not all(text.has_all_marks for text in texts):
-        marks = torch.tensor([is_mark(label) for label in labels[:-1]] + [True])
-        optional = torch.tensor([not text.has_all_marks for text in texts])[:, None, None] & marks
+    if any(omit_marks):
+        marks = logits.new_tensor([is_mark(label) for label in labels[:-1]] + [True], dtype=torch.bool)
+        optional = marks.new_tensor(omit_marks)[:, None, None] & marks
         as_blank = logits.masked_fill(~marks, _NEVER).logsumexp(dim=2, keepdim=True)
         merged = torch.cat([logits[:, :, :-1].masked_fill(marks[:-1], _NEVER), as_blank], dim=2)
         logits = torch.where(optional, merged, logits)
-    targets = torch.tensor([labels.index(character) for text in texts for character in text.characters])
-    lengths = torch.tensor(places), torch.tensor([len(text.characters) for text in texts])
+    numbers = {label: number for number, label in enumerate(labels)}
+    targets = torch.tensor([numbers[character] for character in "".join(texts)], dtype=torch.int64)
     log_probabilities = logits.log_softmax(dim=2).transpose(0, 1)
-    return F.ctc_loss(log_probabilities, targets.long(), *lengths, len(labels) - 1, "sum", True) / len(texts)
+    lengths = torch.tensor(steps), torch.tensor(list(map(len, texts)))
+    total = F.ctc_loss(
+        log_probabilities, targets.to(logits.device, non_blocking=True), *lengths, len(labels) - 1, "sum", True
+    )
+    return total / len(texts)

@@ -28,27 +28,31 @@ class Muon:
     """Its whole memory is `state`, a flat dict of tensors, so that a checkpoint needs no pickle."""
 
     def __init__(self, network: nn.Module, rate: float, weight_decay: float) -> None:
-        self._parameters = dict(network.named_parameters())
-        self._rate, self._weight_decay = rate, weight_decay
+        self._parameters = {name: p for name, p in network.named_parameters() if p.requires_grad}
+        self._peak, self._weight_decay = rate, weight_decay
         self.state = {f"{name}.mean": torch.zeros_like(p) for name, p in self._parameters.items()}
         self.state |= {f"{name}.square": torch.zeros_like(p) for name, p in self._parameters.items() if p.ndim == 1}
+        self._rate = next(network.parameters()).new_zeros(())  # a tensor, so that a replayed update sees it change
 
-    def start_pass(self, number: int, sample: Iterable[Tensor]) -> None:
+    def start_epoch(self, number: int, sample: Iterable[Tensor]) -> None:
         """It needs no look ahead at the data."""
 
+    def start_step(self, progress: float, examples: int) -> None:
+        """`progress` runs from 0 to 1 over the whole of training."""
+        self._rate.fill_(self._peak * min(progress / _WARM_UP, (1 - progress) / (1 - _WARM_UP)))
+
     @torch.no_grad()
-    def step(self, progress: float, examples: int) -> None:
-        """Use up the gradients. `progress` runs from 0 to 1 over the whole of training."""
-        rate = self._rate * min(progress / _WARM_UP, (1 - progress) / (1 - _WARM_UP))
+    def update(self) -> None:
+        """Use up the gradients."""
         for name, parameter in self._parameters.items():
             grad, parameter.grad = parameter.grad, None
             assert grad is not None
             mean = self.state[f"{name}.mean"].lerp_(grad, 1 - _MOMENTUM)
             if parameter.ndim == 1:
                 square = self.state[f"{name}.square"].lerp_(grad.square(), 1 - _VARIANCE_MEMORY)
-                parameter.addcdiv_(mean, square.sqrt() + 1e-8, value=-rate)
+                parameter.addcdiv_(mean * self._rate, square.sqrt() + 1e-8, value=-1)
             else:
-                direction = orthogonalise(grad.lerp(mean, _MOMENTUM).flatten(1))
+                direction = orthogonalise(grad.lerp(mean, _MOMENTUM).flatten(1)).to(grad)
                 # This length gives each weight about the step that Adam would, so one rate serves both.
-                length = 0.2 * max(direction.shape) ** 0.5
-                parameter.mul_(1 - rate * self._weight_decay).sub_(direction.view(parameter.shape), alpha=rate * length)
+                step = 0.2 * max(direction.shape) ** 0.5 * direction.view(parameter.shape)
+                parameter.addcmul_(step.add_(parameter, alpha=self._weight_decay), self._rate, value=-1)

@@ -71,3 +71,6 @@ def _rbf_gradient(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor]:
 
 
 rbf.register_autograd(_rbf_gradient, setup_context=_keep_inputs)
+# Under autocast both stay in single precision. A distance is a small difference of large sums.
+torch.library.register_autocast("lenet::rbf", "cuda", torch.float32)
+torch.library.register_autocast("lenet::sparse_conv2d", "cuda", torch.float32)

@@ -4,8 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from lenet.preprocessing import FIELD, HANDWRITING
-from lenet.readers.decoding import BLANK, OTHER
+from lenet.model.preprocessing import CHARACTER_THUMBNAIL, COLOUR, FIELD, GREY, LINE, LINE_THUMBNAIL
+from lenet.readers.alphabet import BLANK, UNKNOWN
+from lenet.vision.finder import MAPS
 from lenet_training.catalogue import AnyPart, Section
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -50,7 +51,7 @@ class Distortion(Section):
 
 
 class Loss(Section):
-    kind: Literal["map", "distance", "softmax", "hinge", "ctc"]
+    kind: Literal["map", "distance", "softmax", "hinge", "ctc", "finding"]
     temperature: PositiveFloat
     rubbish_distance: PositiveFloat
     pull: NonNegativeFloat
@@ -64,6 +65,7 @@ class Schedule(Section):
     batch: PositiveInt
     rate: PositiveFloat
     weight_decay: NonNegativeFloat
+    half_precision: bool
 
 
 class Thresholds(Section):
@@ -75,7 +77,9 @@ class Recipe(Section):
     start: str
     seed: Annotated[int, Field(ge=0, lt=2**32)]
     threads: NonNegativeInt
-    preprocessing: Literal["handwriting", "grey", "colour", "field", "auto"]
+    preprocessing: Literal[
+        "handwriting", "grey", "colour", "line", "field", "auto", "character_thumbnail", "line_thumbnail"
+    ]
     layers: Annotated[list[AnyPart], Field(min_length=1, max_length=200)]
     data: Data
     synthetic: Synthetic
@@ -87,24 +91,31 @@ class Recipe(Section):
     @property
     def is_for_writing(self) -> bool:
         """Whether `synthetic` and `distortion` apply."""
-        return self.preprocessing in (HANDWRITING, FIELD)
+        return self.preprocessing not in (GREY, COLOUR)
 
     @model_validator(mode="after")
     def _keys_agree(self) -> Self:
-        labels, loss, fields = self.data.labels, self.loss.kind, self.preprocessing == FIELD
+        labels, loss, fields = self.data.labels, self.loss.kind, self.preprocessing in (LINE, FIELD)
+        finder = self.preprocessing in (CHARACTER_THUMBNAIL, LINE_THUMBNAIL)
         kinds = [part.kind for part in self.layers]
         listed = isinstance(labels, list)
         mistakes = {
             "data.labels: a label stands twice": listed and len(set(labels)) < len(labels),
-            f'data.labels: those of fields are single characters, with "{OTHER}" among them, and lastly "{BLANK}"': (
-                fields and listed and not (labels[-1] == BLANK and OTHER in labels and max(map(len, labels[:-1])) == 1)
+            f'data.labels: those of fields are single characters, with "{UNKNOWN}" among them, and lastly "{BLANK}"': (
+                fields
+                and listed
+                and not (labels[-1] == BLANK and UNKNOWN in labels and max(map(len, labels[:-1])) == 1)
             ),
             "data.labels: for fields, list them or name a run to start from": fields and not listed and not self.start,
-            'data.composed: it needs preprocessing = "field", and synthetic.per_real and synthetic.mix.real above 0': (
-                self.data.composed and not (fields and self.synthetic.per_real and self.synthetic.mix.real)
+            "data.composed: it is for fields and finders, with synthetic.per_real and synthetic.mix.real above 0": (
+                self.data.composed and not ((fields or finder) and self.synthetic.per_real and self.synthetic.mix.real)
             ),
             "synthetic.mix: all are 0; set synthetic.per_real = 0": not any(self.synthetic.mix.model_dump().values()),
-            'loss.kind: "ctc" and preprocessing = "field" need each other': fields != (loss == "ctc"),
+            'loss.kind: "ctc" and preprocessing = "line" or "field" need each other': fields != (loss == "ctc"),
+            'loss.kind: "finding" and the preprocessing of a thumbnail need each other': finder != (loss == "finding"),
+            f"data: a finder needs composed = true, and the labels {list(MAPS)}": (
+                finder and not (self.data.composed and tuple(labels) == MAPS)
+            ),
             f'loss.kind: "{loss}" needs an `rbf` as the last layer; without one, take "softmax" or "hinge"': (
                 loss in ("map", "distance") and kinds[-1] != "rbf"
             ),

@@ -10,21 +10,21 @@ import safetensors
 import safetensors.torch
 
 from lenet.errors import ModelError, one_line
-from lenet.files.writing import replacing
+from lenet.files.writing import StrPath, replacing
 from lenet.model.card import Calibration, ModelCard
 from lenet_training.curves import curves_picture
+from lenet_training.defaults import completed
 from lenet_training.network import Network
 from lenet_training.recipe import Recipe
-from lenet_training.recipes import completed
 
-# 2 lists the layers in the recipe; see `completed`.
-FORMAT = 2
+# 2 lists the layers in the recipe; see `completed`. 3 has a card of that format.
+FORMAT = 3
 RECORD, WEIGHTS, CURVES, CHECKPOINT = "run.json", "weights.safetensors", "curves.png", "checkpoint.safetensors"
 
 _PACKAGE = Path(__file__).parent
 # A wheel carries the shipped runs inside this package; a checkout has them beside it.
 _PRETRAINED = (_PACKAGE if (_PACKAGE / "pretrained").is_dir() else _PACKAGE.parent) / "pretrained"
-SHIPPED = {name: _PRETRAINED / name for name in ("digits", "field")}
+SHIPPED = {name: _PRETRAINED / name for name in ("digits", "field", "character-finder", "line-finder")}
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Run:
     network: Network
     card: ModelCard
     record: dict[str, Any]  # how it came to be: recipe, data, metrics, history, environment
+    as_loaded: str = ""  # what `card_for` gave then, which for a card of an older format is not its fingerprint
 
     @property
     def recipe(self) -> Recipe:
@@ -39,11 +40,17 @@ class Run:
 
 
 def card_for(network: Network, calibration: Calibration) -> ModelCard:
-    card = ModelCard("", network.labels, network.input_shape, network.preprocessing, calibration, network.table)
+    card = network.card(calibration)
     digest = hashlib.sha256(card.to_json().encode())
     for name, tensor in sorted(network.state_dict().items()):
         digest.update(name.encode() + tensor.cpu().numpy().tobytes())
     return replace(card, fingerprint=digest.hexdigest()[:16])
+
+
+def current(run: Run) -> Run:
+    """With a card that describes its network: its own, unless that was trained further."""
+    card = card_for(run.network, run.card.calibration)
+    return run if card.fingerprint == run.as_loaded else replace(run, card=card)
 
 
 def save_run(run: Run, folder: Path) -> None:
@@ -63,8 +70,8 @@ def save_run(run: Run, folder: Path) -> None:
         draft.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
 
 
-def load_run(run: str | Path | None = None) -> Run:
-    """A finished run, on the CPU and ready for inference: a folder, or failing that the name of a shipped run."""
+def load_run(run: StrPath | None = None) -> Run:
+    """A finished run, with its network on the CPU and in evaluation mode: a folder, or else a shipped run's name."""
     folder = SHIPPED["digits"] if run is None else Path(run).expanduser()
     if not (folder / RECORD).is_file() and not (folder / CHECKPOINT).is_file():
         folder = SHIPPED.get(str(run), folder)
@@ -92,4 +99,4 @@ def load_run(run: str | Path | None = None) -> Run:
         safetensors.SafetensorError,
     ) as error:
         raise ModelError(f"the run {folder} is damaged ({one_line(error)}); restore it from a copy") from error
-    return Run(network.eval().requires_grad_(False), card, record)
+    return Run(network.eval(), card, record, card_for(network, card.calibration).fingerprint)

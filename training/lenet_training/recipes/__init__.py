@@ -2,25 +2,21 @@
 
 import tomllib
 from collections.abc import Callable
-from importlib.resources import files
+from functools import reduce
 from pathlib import Path
-from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from lenet.errors import TrainingError, one_line
+from lenet.model.preprocessing import PREPROCESSINGS
+from lenet_training.defaults import ROOT, Fields, built_in, completed, merged
 from lenet_training.recipe import Recipe
+from lenet_training.runs import load_run
 
-Fields = dict[str, Any]
-ROOT = "digits"  # it has every key
 START = "start"  # as a base: the recipe of the run that training starts from
-
-
-def built_in() -> dict[str, str]:
-    """The text of each built-in recipe, by name."""
-    found = (file for file in files(__name__).iterdir() if file.name.endswith(".toml"))
-    return {file.name.removesuffix(".toml"): file.read_text(encoding="utf-8") for file in found}
+# A table of changes that hold only for one preprocessing of that run, such as `[when.line.schedule]`.
+WHEN = "when"
 
 
 def load_recipe(
@@ -34,22 +30,21 @@ def load_recipe(
     """A built-in recipe or a TOML file. `usual_start` names the run to start from if the recipe needs one and
     names none.
     """
-    own = _read(name)
-    fields = own | {key: value for key, value in (("seed", seed), ("start", start)) if value is not None}
-    fields = _merged(fields, {} if passes is None else {"schedule": {"passes": passes}})
-    if isinstance(schedule := fields.get("schedule"), dict) and "passes" in schedule:
-        schedule["examples"] = 0
-    recipes, base = built_in(), fields.pop("base", ROOT)
+    own, recipes = _read(name), built_in()
+    given: Fields = {key: value for key, value in (("seed", seed), ("start", start)) if value is not None}
+    chain, base = [own, given | ({} if passes is None else {"schedule": {"passes": passes}})], own.pop("base", ROOT)
     if base not in (START, *recipes):
         raise TrainingError(f"the recipe {name} has mistakes: base: it is one of {', '.join(sorted(recipes))}")
+    if any(isinstance(schedule := part.get("schedule"), dict) and "passes" in schedule for part in chain):
+        chain.append({"schedule": {"examples": 0}})
     while base not in (START, ROOT):
-        below = tomllib.loads(recipes[base])
-        base, fields = below.pop("base", ROOT), _merged(below, fields)
+        chain.insert(0, tomllib.loads(recipes[base]))
+        base = chain[0].pop("base", ROOT)
     if base == START:
-        from lenet_training.runs import load_run  # which needs this module to read a run's recipe
-
-        fields["start"] = str(fields.get("start") or usual_start())
-        fields = _merged(load_run(fields["start"]).recipe.model_dump(), fields)
+        first = str(reduce(merged, chain).get("start") or usual_start())
+        below = load_run(first).recipe
+        chain = [below.model_dump(), *(_for(below.preprocessing, part) for part in chain), {"start": first}]
+    fields = reduce(merged, chain)
     try:
         recipe = completed(fields)
     except ValidationError as error:
@@ -60,12 +55,11 @@ def load_recipe(
     return recipe
 
 
-def completed(fields: Fields) -> Recipe:
-    """Keys that are missing get the values of `digits`. This is also how a recipe stored in format 1 is read: it has
-    `network = "lenet5"` in place of that recipe's layers, and lacks the keys for which there was no choice.
-    """
-    fields = {key: value for key, value in fields.items() if (key, value) != ("network", "lenet5")}
-    return Recipe.model_validate(_merged(tomllib.loads(built_in()[ROOT]), fields))
+def _for(preprocessing: str, fields: Fields) -> Fields:
+    match fields.get(WHEN):
+        case {**tables} if all(name in PREPROCESSINGS and isinstance(table, dict) for name, table in tables.items()):
+            return merged({key: fields[key] for key in fields if key != WHEN}, fields[WHEN].get(preprocessing, {}))
+    return fields
 
 
 def _read(name: str) -> Fields:
@@ -87,14 +81,11 @@ def _told(mistake: ErrorDetails) -> str:
             return message
         case ("layers", int(number)):
             return f"layer {number + 1}: {message}"
+        case ("layers", int(number), "residual", "layers", int(), *_) as keys:
+            return f"layer {number + 1} (residual): its {_told(mistake | {'loc': keys[3:]})}"
         case ("layers", int(number), kind, key, *_):
             return f"layer {number + 1} ({kind}): {key}: {message}"
         case ("data", "labels", *_):
             return f"data.labels: {message}"
         case keys:
             return f"{'.'.join(map(str, keys))}: {message}"
-
-
-def _merged(base: Fields, changes: Fields) -> Fields:
-    both = {key for key in changes if isinstance(base.get(key), dict) and isinstance(changes[key], dict)}
-    return base | changes | {key: _merged(base[key], changes[key]) for key in both}
