@@ -85,7 +85,7 @@ def _lowered(network: Network | Chain, run: Run, taps: list[Tap]) -> onnx.ModelP
 
 def graph_of(run: Run) -> onnx.ModelProto:
     """For a shipped run, the very file that ships; for any other, what `lenet export` would write."""
-    for graph in map(onnx.load, (shipped.MODEL, shipped.FIELD_MODEL)):
+    for graph in map(onnx.load, (shipped.MODEL, shipped.FIELD_MODEL, shipped.CHARACTER_FINDER, shipped.LINE_FINDER)):
         if any(entry.value == run.card.to_json() for entry in graph.metadata_props):
             return graph
     return tuned_graph(run)

@@ -10,13 +10,17 @@ from lenet import ModelCard
 from lenet.arrays import Pixels
 from lenet.datasets import open_dataset
 from lenet.datasets.prepared import prepared_chunks
+from lenet.errors import InputError
+from lenet.files.images import decode
 from lenet.model import shipped
 from lenet.model.preprocessing import HANDWRITING, SIDE
 from lenet.progress import Progress, silent
 from lenet.readers import READERS
+from lenet.vision.thumbnails import scaled, thumbnail, to_grey
 
 # One window, odd widths, and a long line. The widths of fields are otherwise multiples of 16.
 _WIDTHS = (SIDE, 37, 134, 1024)
+_THUMBNAILS = 64
 
 
 def probes(shape: tuple[int, ...]) -> Pixels:
@@ -31,6 +35,9 @@ def batches_from(
     """A dataset as the model takes it; by default the bundled digits and the probes. A batch of one comes first,
     since a graph whose batch axis is frozen passes at one size.
     """
+    if card.preprocessing not in READERS:
+        yield from _thumbnails(data)
+        return
     in_rows = data is None and card.geometry is not None
     dataset, done = open_dataset(data or shipped.MNIST_SAMPLE, split=split, usual_split="test"), 0
     reader, is_first = READERS[HANDWRITING if in_rows else card.preprocessing], True
@@ -45,6 +52,15 @@ def batches_from(
     if data is None:
         for width in _WIDTHS[1:3] if in_rows else (SIDE,):
             yield probes((*card.input_shape[:2], width))
+
+
+def _thumbnails(data: Path | None) -> Iterator[Pixels]:
+    """For a finder: some images, each in a few shapes."""
+    chunk = next(iter(open_dataset(data or shipped.MNIST_SAMPLE, usual_split="test").chunks()))
+    greys = [to_grey(decode(image)) for image in chunk.images[:_THUMBNAILS] if not isinstance(image, InputError)]
+    for count, size in ((1, (48, 48)), (len(greys), (48, 48)), (len(greys), (112, 32))):
+        yield np.stack([thumbnail(scaled(grey, *size), size[0] * size[1]) for grey in greys[:count]])[:, None]
+    yield probes((1, 64, 80))
 
 
 def _side_by_side(digits: Pixels) -> Iterator[Pixels]:

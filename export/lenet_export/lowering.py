@@ -9,10 +9,12 @@ import onnx
 import torch
 from onnxscript import opset18
 from torch import nn
+from torch.export import Dim
 
 import lenet_training.ops  # noqa: F401 - registers the ops
 from lenet.model.card import INPUT
-from lenet.model.preprocessing import SIDE
+from lenet.model.preprocessing import ANY, SIDE
+from lenet.vision.thumbnails import GRID
 
 # The newest that Triton 24.10 loads are IR 10 and opset 21.
 OPSET, IR_VERSION = 18, 10
@@ -47,11 +49,14 @@ TRANSLATIONS: dict[Callable[..., Any], Callable[..., Any]] = {
 def lower(module: nn.Module, input_shape: Sequence[int], outputs: Sequence[str]) -> onnx.ModelProto:
     """Export a module that takes uint8 [N, *input_shape] and returns one tensor for each name in `outputs`.
 
-    A width of -1 is any.
+    A width of -1 is any. If the height is -1 too, both are any multiples of 16, as a finder's thumbnails are.
     """
-    *shape, width = input_shape
-    axes = {0: "N"} | ({3: "W"} if width < 0 else {})
-    example = torch.zeros(2, *shape, 3 * SIDE if width < 0 else width, dtype=torch.uint8)  # 1 would freeze an axis
+    channels, height, width = input_shape
+    axes: dict[int, Any] = {0: "N"} | ({3: "W"} if width == ANY else {})
+    if height == ANY:
+        axes = {0: Dim("N"), 2: GRID * Dim("rows", min=2), 3: GRID * Dim("columns", min=2)}
+    sides = (2 * SIDE if height == ANY else height, 3 * SIDE if width == ANY else width)
+    example = torch.zeros(2, channels, *sides, dtype=torch.uint8)  # a batch of 1 would freeze that axis
     # The exporter lists optional packages that it misses, and passes on notices meant for PyTorch's own developers.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():

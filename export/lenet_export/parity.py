@@ -16,7 +16,9 @@ from lenet.arrays import Outputs, Pixels
 from lenet.errors import DatasetError, DeviceError, LenetError
 from lenet.model.card import DISTANCES, PROBABILITIES
 from lenet.progress import Progress, silent
+from lenet.readers import READERS
 from lenet.readers.picture import best_classes
+from lenet.runtime.embedded import read_model
 from lenet_export import runners
 from lenet_export.inputs import batches_from
 from lenet_export.stages import first_divergence
@@ -129,6 +131,8 @@ def verify(
     with ExitStack() as clients:
 
         def connect(target: str) -> runners.Runner:
+            if run.card.preprocessing not in READERS:  # a finder, which no client takes, and which runs on the CPU
+                return runners.onnx_runtime(onnx.load_from_string(read_model(Path(target))), "cpu")
             client = Client(target, fields=run.card.geometry is not None, **options)
             return runners.through_client(clients.enter_context(client), target)
 

@@ -56,6 +56,8 @@ def as_convolutions(network: Network) -> list[Convolution] | None:
         is_weighted = isinstance(layer, nn.Conv2d | Linear | SparseConv2d | Subsample)
         if not is_weighted or not isinstance(activation, Squash | None) or any(getattr(layer, "padding", ())):
             return None
+        if max(getattr(layer, "dilation", (1,))) > 1:
+            return None
         weight, bias = layer.get_parameter("weight").detach().double(), layer.get_parameter("bias").detach().double()
         stride = (layer.stride[0], layer.stride[1]) if isinstance(layer, nn.Conv2d) else (1, 1)
         if isinstance(layer, Subsample):

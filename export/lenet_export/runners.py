@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
 import onnx
 import torch
 from onnx.reference import ReferenceEvaluator
@@ -41,7 +42,9 @@ def _named(session: Any, graph: onnx.ModelProto, batch: Pixels) -> Outputs:
 def onnx_reference(graph: onnx.ModelProto) -> Runner:
     """ONNX's own evaluator, in NumPy: what the standard says that the graph means."""
     evaluator: Any = ReferenceEvaluator(graph)
-    return Runner(partial(_named, evaluator, graph), "cpu", graph, most_images=64)
+    # Its sigmoid works out both branches, and the one that it does not take may overflow.
+    run = np.errstate(over="ignore", invalid="ignore")(partial(_named, evaluator, graph))
+    return Runner(run, "cpu", graph, most_images=64)
 
 
 def onnx_runtime(graph: onnx.ModelProto, device: str) -> Runner:

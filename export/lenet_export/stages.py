@@ -18,6 +18,7 @@ _BEYOND_ROUNDING = 10
 _LEAST = 1e-5
 
 
+@torch.no_grad()
 def first_divergence(graph: onnx.ModelProto, run: Run, images: Pixels) -> str | None:
     """The stage's name, or nothing if the graph does not say where its stages are."""
     names = {name for node in graph.graph.node for name in node.output}
