@@ -13,8 +13,9 @@ from lenet import Client, Status
 from lenet.arrays import Pixels
 from lenet.datasets import open_dataset
 from lenet.files.images import decode
+from lenet.model.preprocessing import HANDWRITING
+from lenet.readers import READERS
 from lenet.runtime.embedded import open_session
-from lenet.vision.handwriting import normalise
 
 POOLED = ("photo_pen", "canvas", "form_scans", "usps", "hwd1000")
 NON_DIGITS = ("photo_letters", "canvas_symbols")
@@ -24,7 +25,7 @@ Answers = tuple[NDArray[np.str_], NDArray[np.bool_], NDArray[np.float64]]  # gue
 
 
 def examples(data: Path, name: str, unseen_only: bool) -> Iterator[tuple[Pixels, str]]:
-    """The normaliser was developed while looking at one half of each set: even rows, or even checksums of the path."""
+    """Only one half of each set was looked at during development: even rows, or even checksums of the path."""
     if name == "mnist":
         for chunk in open_dataset(data / "mnist" / "t10k-images-idx3-ubyte.gz").chunks():
             yield from zip(map(np.asarray, chunk.images), chunk.truths or [], strict=True)
@@ -50,8 +51,8 @@ def as_the_tutorial(picture: Pixels) -> Pixels:
 
 
 def as_we_do(picture: Pixels) -> Pixels:
-    glyph = normalise(picture)
-    return glyph.pixels[2:30, 2:30] if glyph else np.zeros((28, 28), np.uint8)
+    seen = READERS[HANDWRITING].prepare([picture]).seen()
+    return seen[0][2:30, 2:30] if seen else np.zeros((28, 28), np.uint8)
 
 
 def peer(model: Path, preprocess: Callable[[Pixels], Pixels], pictures: list[Pixels]) -> Answers:

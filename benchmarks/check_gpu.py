@@ -23,7 +23,7 @@ from lenet.runtime.embedded import open_session
 from lenet_export import parity
 from lenet_export.graphs import graph_of
 from lenet_serving.server import Ports, serve
-from lenet_training.runs import SHIPPED, load_run
+from lenet_training.runs import load_run
 
 _CHECKOUT = Path(__file__).parents[1]
 _PROVIDERS = {"cuda": "CUDAExecutionProvider", "cpu": "CPUExecutionProvider"}
@@ -62,7 +62,7 @@ def _in_docker(repository: Path, ports: Ports) -> Iterator[None]:
 def check_parity(ports: Ports, device: str) -> None:
     """A GPU with TF32 on would be far outside the tolerance. On one, a backend that cannot run is a failure."""
     rows, faults = [], []
-    for name in SHIPPED:
+    for name in ("digits", "field"):  # the finders always run on the CPU
         run = load_run(name)
         for result in parity.verify(run, graph_of(run), [ports.url("grpc"), ports.url("http")]):
             if fault := result.fault or (result.not_run if device == "cuda" else ""):

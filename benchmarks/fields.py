@@ -109,7 +109,7 @@ class Field:
 
 def _fields(bench: Bench, name: str, same: Callable[[str, str], bool] = same_digits) -> list[Field]:
     labels, fields = labels_of(bench.data / "fields" / name), []
-    for (file, label), answer in zip(labels.items(), bench.answers("read", labels), strict=True):
+    for (file, label), answer in zip(labels.items(), bench.answers("read", list(labels)), strict=True):
         peer = bench.peer.read(file) if bench.peer else ""
         if not same(answer.guess, label):
             bench.keep(f"{name}_{file.stem}_{label}", file, answer)

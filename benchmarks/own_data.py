@@ -60,7 +60,7 @@ def _lenet(*arguments: str | Path) -> None:
 def _scored(model: Path | None, labels: Labels, *, fields: bool) -> list[str]:
     """Fields are judged by their digits, since the cheques' labels omit marks."""
     with Client(model, fields=fields) as client:
-        answers = list(client.read_many(labels) if fields else client.predict_many(labels))
+        answers = list((client.read_many if fields else client.predict_many)(list(labels)))
     same = same_digits if fields else operator.eq
     return verdicts(answers, [same(a.guess, label) for a, label in zip(answers, labels.values(), strict=True)])
 

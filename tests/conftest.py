@@ -9,6 +9,7 @@ import pytest
 import safetensors.numpy
 import torch
 
+from benchmarks.faults import by_class
 from benchmarks.fields import in_a_row
 from lenet import Client
 from lenet.model import shipped
@@ -44,6 +45,12 @@ def sample():
 
 
 @pytest.fixture(scope="session")
+def digits(sample):
+    """The same by class, to write on a `Sheet` with."""
+    return by_class(sample[0], sample[1].astype(str).tolist())
+
+
+@pytest.fixture(scope="session")
 def batch(sample):
     return framed(sample[0])
 
@@ -54,6 +61,12 @@ def numbers(sample):
     rng, (images, labels) = np.random.default_rng(0), sample
     fives = rng.permutation(500).reshape(-1, 5)
     return [in_a_row(images[five], (2, 8), rng) for five in fives], ["".join(map(str, labels[five])) for five in fives]
+
+
+@pytest.fixture(scope="session")
+def clear_numbers(numbers):
+    """Those without a 1, which may pass for a slash: for tests that are not of accuracy."""
+    return tuple(zip(*((row, text) for row, text in zip(*numbers, strict=True) if "1" not in text), strict=True))
 
 
 @pytest.fixture(scope="session")

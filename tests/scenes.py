@@ -5,6 +5,9 @@ blind spots. Each takes ink (floats from 0 to 1, cropped tight) and a generator,
 import cv2
 import numpy as np
 
+from lenet_training.synthetic import glyphs
+from lenet_training.synthetic.dice import Dice
+
 SCENES = {}
 
 
@@ -139,3 +142,11 @@ def small_on_a_notebook_page(ink, rng):
 def on_a_desk(ink, rng):
     sheet = shot(page(ink), rng)
     return turned(np.pad(sheet, len(sheet) // 3, constant_values=rng.integers(20, 120)), rng.uniform(-10, 10))
+
+
+def drawn(character, rng):
+    """Bright on black, in one of the training's forms: for letters and signs, of which the sample has none."""
+    strokes = glyphs.of_unit_height(glyphs.form(character, Dice([int(rng.integers(2**32))])))
+    points = [np.column_stack([20 + 48 * stroke.real, 68 + 48 * stroke.imag]).astype(np.int32) for stroke in strokes]
+    page = cv2.polylines(np.zeros((90, 140), np.uint8), points, False, 255, int(rng.integers(3, 7)), cv2.LINE_AA)
+    return glyphs.cropped(page)

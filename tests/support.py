@@ -146,3 +146,17 @@ def required(program):
     if not (path := shutil.which(program)):
         (pytest.fail if os.environ.get("LENET_SKIP_NOTHING") else pytest.skip)(f"needs {program}")
     return path
+
+
+class Stopped(Exception):
+    pass
+
+
+def stop_after(share):
+    """As `progress`, it ends training once more than that share of it is done."""
+
+    def progress(task, done, total):
+        if task == "training" and done > share * total + 1:
+            raise Stopped
+
+    return progress

@@ -6,16 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-import lenet
 from benchmarks import faults, fields, ocr_peer
 from lenet import Prediction, Status
-
-SAMPLE = Path(lenet.__file__).parent / "sample" / "sample-images-idx3-ubyte.gz"
-
-
-@pytest.fixture(scope="module")
-def digits():
-    return faults.by_class(*fields.digits_of(SAMPLE))
 
 
 def write_set(folder, cases, *, mislabelled=0):

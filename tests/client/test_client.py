@@ -112,24 +112,28 @@ BORROWERS = [
 
 
 @pytest.mark.parametrize("borrow", BORROWERS)
-def test_a_borrowed_client_closes_with_its_lender_and_not_the_reverse(borrow, sample, numbers):
+def test_a_borrowed_client_closes_with_its_lender_and_not_the_reverse(borrow, sample, clear_numbers):
     with Client() as client:
         with borrow(client) as closed:
             pass
         with pytest.raises(LenetError, match="closed"):
-            closed.read(numbers[0][0])
+            closed.read(clear_numbers[0][0])
         assert [row.guess for row in client.predict_many(sample[0][:2])] == ["7", "9"]
         borrowed = borrow(client)
-        assert borrowed.read(numbers[0][0]).guess == numbers[1][0]
-        unread = borrowed.read_many(numbers[0])
-    for call in (lambda: borrowed.read(numbers[0][0]), lambda: next(unread)):
+        assert borrowed.read(clear_numbers[0][0]).guess == clear_numbers[1][0]
+        unread = borrowed.read_many(clear_numbers[0])
+    for call in (lambda: borrowed.read(clear_numbers[0][0]), lambda: next(unread)):
         with pytest.raises(LenetError, match="closed"):
             call()
 
 
-def test_a_length_stays_with_the_client_that_was_given_it(client, numbers):
-    assert client.for_fields(4).pinned().for_fields().read(numbers[0][0]).reason == "length"
-    assert client.read(numbers[0][0]).label == client.for_fields(4).read(numbers[0][0], length=5).label == numbers[1][0]
+def test_a_length_stays_with_the_client_that_was_given_it(client, clear_numbers):
+    assert client.for_fields(4).pinned().for_fields().read(clear_numbers[0][0]).reason == "length"
+    assert (
+        client.read(clear_numbers[0][0]).label
+        == client.for_fields(4).read(clear_numbers[0][0], length=5).label
+        == clear_numbers[1][0]
+    )
 
 
 def test_tensors_serve_as_arrays_do(client, sample, batch, expected):
@@ -137,14 +141,14 @@ def test_tensors_serve_as_arrays_do(client, sample, batch, expected):
     np.testing.assert_allclose(client.infer(torch.tensor(batch))["distances"], expected, atol=1e-3, rtol=0)
 
 
-def test_a_pickle_keeps_the_options_and_opens_sessions_of_its_own(numbers, tmp_path, monkeypatch):
+def test_a_pickle_keeps_the_options_and_opens_sessions_of_its_own(clear_numbers, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(shipped.FIELD_MODEL, "mine.onnx")
     with Client("mine.onnx", min_confidence=0.25) as client:
         stored = pickle.dumps(client.for_fields(4))
     monkeypatch.chdir("/")
     with pickle.loads(stored) as copy:
-        assert (copy.min_confidence, copy.read(numbers[0][0]).reason) == (0.25, "length")
+        assert (copy.min_confidence, copy.read(clear_numbers[0][0]).reason) == (0.25, "length")
 
 
 def test_a_pickle_of_a_pinned_client_refuses_a_replaced_file(other_repository, batch, tmp_path):

@@ -43,7 +43,11 @@ EVERY_PART = [
     {"kind": "cccp", "maps": 9},
     {"kind": "softplus"},
     {"kind": "mean_pooling", "size": 2, "stride": 1},
+    {"kind": "residual", "layers": [{"kind": "convolution", "maps": 9, "size": 3, "padding": 1}, NORM]},
+    {"kind": "upsampling"},
+    {"kind": "convolution", "maps": 9, "size": [1, 3], "dilation": [1, 2], "padding": [0, 2]},
     {"kind": "dropout"},
+    {"kind": "global_max_pooling"},
     {"kind": "global_pooling"},
     {"kind": "fully_connected", "units": 30},
     {"kind": "relu"},
@@ -74,7 +78,7 @@ def every_part():
     np.testing.assert_allclose(
         *(r.run(images)["distances"] for r in (runners.onnx_reference(graph), runners.pytorch(run, "cpu"))), atol=1e-3
     )
-    values = {tap.stage: tap.value for tap in taps_of(graph)} | {"rbf_22": "distances"}
+    values = {tap.stage: tap.value for tap in taps_of(graph)} | {f"rbf_{len(EVERY_PART)}": "distances"}
     graph.graph.output.extend(onnx.helper.make_empty_tensor_value_info(tap.value) for tap in taps_of(graph))
     found = open_session(graph.SerializeToString(), "cpu", "").run(list(values.values()), {"image": images})
     return dict(run.network.double().stages(torch.tensor(images).double())), dict(zip(values, found, strict=True))

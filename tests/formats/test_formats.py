@@ -1,11 +1,13 @@
 """What earlier releases stored opens whole. README.md says what the files are."""
 
 import json
+import re
 import shutil
 
 import numpy as np
 import onnx
 import pytest
+import safetensors
 import tritonclient.grpc
 
 from lenet import Client, ModelCard
@@ -15,11 +17,12 @@ from lenet.scoring import score
 from lenet_export import export, parity
 from lenet_export.stages import first_divergence
 from lenet_serving.server import Ports, serve
+from lenet_training import train
+from lenet_training.defaults import completed
 from lenet_training.inference import outputs_of
-from lenet_training.recipes import load_recipe
-from lenet_training.runs import load_run
-from lenet_training.train import train
-from tests.support import FORMATS, assert_same_rows, edit_weights, png, quantise, read_csv
+from lenet_training.runs import CHECKPOINT, load_run
+from tests.scenes import SCENES, ink_of
+from tests.support import FORMATS, Stopped, assert_same_rows, edit_weights, lenet, png, quantise, read_csv, stop_after
 
 # The run, its ONNX file, and the fingerprint that their release gave them.
 MODELS = [
@@ -75,14 +78,36 @@ def test_an_onnx_file_is_verified_layer_by_layer(batch):
 
 
 @pytest.mark.parametrize(("folder", "recipe", "least"), [("1", "recipe.toml", 0.85), ("2", "grey.toml", 0.7)])
-def test_an_unfinished_run_and_its_recipe_file(stored, caplog, folder, recipe, least):
+def test_an_unfinished_run_goes_on_with_its_own_recipe_and_again_after_a_kill(stored, caplog, folder, recipe, least):
+    out = stored / folder / "unfinished_run"
+    with safetensors.safe_open(out / CHECKPOINT, "np") as checkpoint:
+        notes = json.loads(checkpoint.metadata()["lenet"])
+    done = len(notes["history"])
     with caplog.at_level("INFO"):
-        run = train(
-            load_recipe(str(stored / folder / recipe)), stored / folder / "unfinished_run", shipped.MNIST_SAMPLE
-        )
-    assert "going on after" in caplog.text
-    assert len(run.record["history"]) == 8
+        with pytest.raises(Stopped):
+            train(stored / folder / recipe, shipped.MNIST_SAMPLE, out=out, progress=stop_after((done + 1) / 8))
+        run = train("fast", shipped.MNIST_SAMPLE, out=out)  # as if the recipe had changed since
+    assert re.findall(r"going on after epoch (\d+)", caplog.text) == [str(done), str(done + 1)]
+    assert (len(run.record["history"]), run.record["history"][:done]) == (8, notes["history"])
+    assert run.recipe == completed(notes["setting"]["recipe"])
     assert run.record["validation"]["real"]["accuracy"] > least
+
+
+def test_a_run_for_fields_is_fine_tuned(tmp_path):
+    options = ["--from", FORMATS / "2/tuned_field", "--data", FORMATS / "2/numbers.npz", "--passes", 1]
+    done = lenet("train", "--recipe", "fine-tune", *options, "--out", tmp_path)
+    assert done.returncode == 0, done.stderr
+    run, start = load_run(tmp_path), load_run(FORMATS / "2/tuned_field")
+    assert (run.record["start"], run.card.preprocessing) == (start.card.fingerprint, "field")
+    assert (run.card.labels, run.card.layers) == (start.card.labels, start.card.layers)
+    assert run.record["validation"]["real"]["accuracy"] > 0.8
+
+
+def test_a_model_of_digits_still_reads_photos(sample):
+    rng = np.random.default_rng(0)
+    photos = (SCENES["uneven_light"](ink_of(digit, 60), rng) for digit in sample[0][:100])
+    guesses = [answer.guess for answer in Client(FORMATS / MODELS[1][1]).predict_many(photos)]
+    assert np.mean(guesses == sample[1][:100].astype(str)) >= 0.97
 
 
 @pytest.mark.parametrize("folder", ["1", "2"])

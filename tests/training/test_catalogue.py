@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from lenet_training import losses
 from lenet_training.catalogue import AnyPart
-from lenet_training.examples import Text
+from lenet_training.tasks.transcription import Text
 
 X = np.random.default_rng(0).normal(0, 3, (4, 7, 9, 9))
 PIXELS = np.random.default_rng(1).uniform(0, 255, (200, 3, 32, 32))
@@ -61,7 +61,42 @@ def test_convolution_with_padding_and_stride():
     assert_gives(layer, X, np.einsum("ncyxij,mcij->nmyx", seen, layer.weight) + layer.bias.numpy()[:, None, None])
 
 
-def test_cccp_mixes_channels_at_each_place():
+def test_convolution_with_a_pair_each_for_padding_and_dilation():
+    layer = module(X, kind="convolution", maps=5, size=[2, 3], dilation=[1, 4], padding=[0, 4])
+    seen = windows(np.pad(X, ((0, 0), (0, 0), (0, 0), (4, 4))), (2, 9), 1)[..., ::4]
+    assert seen.shape[2:] == (8, 9, 2, 3)
+    assert_gives(layer, X, np.einsum("ncyxij,mcij->nmyx", seen, layer.weight) + layer.bias.numpy()[:, None, None])
+
+
+def test_global_max_pooling_gives_maps_of_one_pixel():
+    assert_gives(module(X, kind="global_max_pooling"), X, X.max(axis=(2, 3), keepdims=True))
+
+
+def test_upsampling_doubles_each_pixel():
+    assert_gives(module(X, kind="upsampling"), X, X.repeat(2, axis=2).repeat(2, axis=3))
+
+
+def test_residual_adds_what_its_layers_give():
+    layer = module(X, kind="residual", layers=[{"kind": "cccp", "maps": 7, "then": "relu"}])
+    weight, bias = (parameter.numpy() for parameter in layer.parameters())
+    assert_gives(layer, X, X + np.maximum(np.einsum("ncyx,mc->nmyx", X, weight[:, :, 0, 0]) + bias[:, None, None], 0))
+
+
+def test_residual_adds_a_single_pixel_at_every_position():
+    layer = module(X, kind="residual", layers=[{"kind": "global_max_pooling"}])
+    assert_gives(layer, X, X + X.max(axis=(2, 3), keepdims=True))
+
+
+def test_residual_counts_each_layer_within_at_its_own_size():
+    inner = {"kind": "residual", "layers": [{"kind": "cccp", "maps": 5}]}
+    down = {"kind": "convolution", "maps": 5, "size": 3, "stride": 2, "padding": 1}
+    layers = [down, inner, {"kind": "upsampling"}, {"kind": "cccp", "maps": 2}]
+    _, row = TypeAdapter(AnyPart).validate_python({"kind": "residual", "layers": layers}).stage("R", (2, 8, 8), "abc")
+    small, large = 5 * (2 * 9 + 1) + 5 * (5 + 1), 2 * (5 + 1)
+    assert (row.shape, row.parameters, row.connections) == ((2, 8, 8), small + large, 16 * small + 64 * large)
+
+
+def test_cccp_mixes_channels_at_each_position():
     layer = module(X, kind="cccp", maps="classes")
     assert_gives(layer, X, np.einsum("ncyx,mc->nmyx", X, layer.weight[:, :, 0, 0]) + layer.bias.numpy()[:, None, None])
 
@@ -124,7 +159,7 @@ def test_batch_normalisation_uses_the_batch_in_training_and_its_memory_of_batche
     assert_gives(layer.eval(), X + 1, (X + 1 - mean) / np.sqrt(variance * 324 / 323 + 1e-5))
 
 
-def test_columns_are_places():
+def test_columns_are_time_steps():
     assert_gives(module(X, kind="columns"), X, np.stack([X[..., x].reshape(4, -1) for x in range(9)], axis=1))
 
 
@@ -154,5 +189,6 @@ def test_ctc_sums_over_all_paths_and_lets_marks_pass_where_labels_omit_them(text
     for path in itertools.product(range(4), repeat=5):
         spelt = "".join(labels[number] for number, _ in itertools.groupby(path) if number < 3)
         if text.characters == (spelt if text.has_all_marks else spelt.replace(".", "")):
-            total += math.prod(shares[place][number] for place, number in enumerate(path))
-    assert losses.ctc_loss(logits, [5], [text], labels).item() == pytest.approx(-math.log(total))
+            total += math.prod(shares[step][number] for step, number in enumerate(path))
+    loss = losses.ctc_loss(logits, [5], [text.characters], labels, [not text.has_all_marks])
+    assert loss.item() == pytest.approx(-math.log(total))

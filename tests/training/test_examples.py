@@ -3,34 +3,36 @@ import pytest
 import torch
 
 from lenet.model.card import Calibration
-from lenet.prediction import confidences
-from lenet.progress import silent
-from lenet_training.calibration import least_confidence, most_likely
+from lenet.readers.picture import confidences
+from lenet_training.calibration import least_confidence
 from lenet_training.distortions import distort
-from lenet_training.evaluation import Verdicts
 from lenet_training.examples import Examples
 from lenet_training.inference import outputs_from
+from lenet_training.likelihood import for_classes
 from lenet_training.muon import orthogonalise
 from lenet_training.recipe import Distortion, Thresholds
 from lenet_training.recipes import load_recipe
-from lenet_training.synthetic import pens, synthesise
+from lenet_training.synthetic import glyphs
+from lenet_training.synthetic.dice import Dice
+from lenet_training.tasks import Verdicts, task_of
 
 RECIPE = load_recipe("digits")
 
 
 def test_synthetic_examples_are_seeded_and_rightly_labelled(client, batch, sample):
-    real = Examples.of(batch, sample[1].astype(np.int64))
-    first, again, other = (synthesise(real, RECIPE, 400, seed, "", silent) for seed in (1, 1, 2))
+    task = task_of(RECIPE)
+    specimens = task.specimens(Examples.of(batch, sample[1].astype(np.int64)))
+    first, again, other = (task.synthesise(specimens, Dice([seed]), 400) for seed in (1, 1, 2))
     assert first.sha256() == again.sha256() != other.sha256()
-    assert set(first.classes.tolist()) == set(range(11))
-    distances, rubbish = client.infer(first.images)["distances"], first.classes == 10
-    assert np.mean(distances.argmin(axis=1)[~rubbish] == first.classes[~rubbish]) > 0.95
+    assert set(first.targets.tolist()) == set(range(11))
+    distances, rubbish = client.infer(first.images)["distances"], first.targets == 10
+    assert np.mean(distances.argmin(axis=1)[~rubbish] == first.targets[~rubbish]) > 0.95
     assert np.mean(distances.min(axis=1)[rubbish] > client.card.calibration.rubbish_distance) > 0.9
 
 
 def test_no_look_alike_of_a_digit_is_taught_as_rubbish():
-    assert set("0123456789") < set(pens.forms())
-    assert not set("OoIlSsZzbgq") & set(pens.forms())
+    assert set("0123456789") < set(glyphs.forms())
+    assert not set("OoIlSsZzbgq") & set(glyphs.forms())
 
 
 def test_distortion_is_nothing_at_zero_and_keeps_the_class_at_full(client, batch, sample):
@@ -58,7 +60,7 @@ def test_calibration_finds_the_model_that_made_the_classes_and_keeps_its_allowan
     sure = confidences(outputs_from(distances, 6, distances=True), Calibration(6, 55, 0))
     assert sure.mean() == pytest.approx(1 - wrong.mean(), abs=0.01)
 
-    assert most_likely(distances.double(), classes, RECIPE.loss) == pytest.approx((6, 55), rel=0.04)
+    assert for_classes(distances.double(), classes, RECIPE.loss) == pytest.approx((6, 55), rel=0.04)
     for error, let_in in [(0.002, 1.0), (1.0, 0.01)]:
         allowed = Thresholds(accepted_error=error, accepted_rubbish=let_in)
         accepted = sure >= least_confidence(Verdicts(~wrong, np.ones_like(wrong), sure), rubbish, allowed)
@@ -70,10 +72,10 @@ def test_calibration_finds_the_temperature_of_a_softmax():
     generator = torch.Generator().manual_seed(0)
     scores = 8 * torch.randn(20_000, 5, generator=generator, dtype=torch.float64)
     classes = torch.multinomial((scores / 2.5).softmax(dim=1), 1, generator=generator)[:, 0]
-    temperature, rubbish_distance = most_likely(scores, classes, load_recipe("modern").loss)
+    temperature, rubbish_distance = for_classes(scores, classes, load_recipe("modern").loss)
     assert (temperature, rubbish_distance) == (pytest.approx(2.5, rel=0.04), None)
 
 
 def test_what_is_a_class_is_not_taught_as_rubbish():
-    assert {"A", "a", "+"} <= set(pens.strangers_to(list("0123456789")))
-    assert not {"A", "a", "+"} & set(pens.strangers_to(["0", "A", "+"]))
+    assert {"A", "a", "+"} <= set(glyphs.unknown_to(tuple("0123456789")))
+    assert not {"A", "a", "+"} & set(glyphs.unknown_to(("0", "A", "+")))

@@ -40,7 +40,7 @@ def test_every_stage_matches_the_numpy_reference(run, weights, batch, training):
     images = np.concatenate([batch[:8], noise])
     stages = dict(copy.deepcopy(run.network).double().train(training).stages(torch.tensor(images).double()))
     for name, values in reference.stages(weights, images).items():
-        np.testing.assert_allclose(stages[name].reshape(values.shape), values, atol=1e-10, err_msg=name)
+        np.testing.assert_allclose(stages[name].detach().reshape(values.shape), values, atol=1e-10, err_msg=name)
 
 
 def test_squashing_keeps_one():

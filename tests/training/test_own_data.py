@@ -9,13 +9,12 @@ from lenet import Client, DatasetError
 from lenet.errors import TrainingError
 from lenet_export.repository import export_repository
 from lenet_serving.server import Ports, serve
-from lenet_training import plan
+from lenet_training import plan, train
 from lenet_training.network import Network
 from lenet_training.recipes import load_recipe
 from lenet_training.runs import RECORD, load_run
 from lenet_training.source import Source
-from lenet_training.synthetic import pens
-from lenet_training.train import train
+from tests.scenes import drawn
 from tests.support import assert_one_line_error, lenet, png, write_files, write_idx
 
 # One class has a picture for a prototype, and the other a code.
@@ -23,7 +22,7 @@ SHAPES = {"A": "A", "\u00e9toile, 5": "\u2606"}
 
 
 def written(character, rng):
-    return png(~np.pad(pens.drawn(character, rng), 12))
+    return png(~np.pad(drawn(character, rng), 12))
 
 
 def digit_files(sample, count, classes=range(10)):
@@ -54,7 +53,7 @@ def colour(tmp_path_factory):
     write_files(
         folder / "data", {f"{name}/{n}.png": png(coloured(hues[name], rng)) for name in hues for n in range(40)}
     )
-    train(load_recipe("colour", passes=12), folder / "run", folder / "data")
+    train("colour", folder / "data", out=folder / "run", passes=12)
     return folder
 
 
@@ -123,7 +122,7 @@ def test_classes_that_a_softmax_knows_keep_their_weights(colour):
 def test_the_hinge_loss_trains(sample, tmp_path):
     layers = '{ kind = "scaling" }, { kind = "fully_connected", units = "classes" }'
     (tmp_path / "r.toml").write_text(f'preprocessing = "grey"\nlayers = [{layers}]\n[loss]\nkind = "hinge"')
-    run = train(load_recipe(str(tmp_path / "r.toml"), passes=30), tmp_path / "run", write_idx(tmp_path, *sample))
+    run = train(tmp_path / "r.toml", write_idx(tmp_path, *sample), out=tmp_path / "run", passes=30)
     assert run.record["validation"]["real"]["accuracy"] > 0.7
     assert run.card.calibration.min_confidence >= 0.9  # 30 images prove little
 
@@ -152,9 +151,7 @@ def test_auto_preprocessing_tells_handwriting_from_other_pictures(sample, tmp_pa
 )
 def test_data_that_cannot_be_trained_on_are_refused_with_the_cause(sample, tmp_path, change, cause):
     with pytest.raises(DatasetError, match=cause):
-        train(
-            load_recipe("fine-tune"), tmp_path / "run", write_files(tmp_path / "data", change(digit_files(sample, 6)))
-        )
+        train("fine-tune", write_files(tmp_path / "data", change(digit_files(sample, 6))), out=tmp_path / "run")
 
 
 def test_fine_tuning_needs_data(tmp_path):
@@ -162,7 +159,8 @@ def test_fine_tuning_needs_data(tmp_path):
 
 
 @pytest.mark.parametrize(("count", "passes", "expected"), [(6, None, 200), (40, None, 125), (40, 3, 3)])
-def test_fine_tuning_makes_more_passes_over_fewer_images(sample, tmp_path, count, passes, expected):
+def test_fine_tuning_makes_more_epochs_of_fewer_images(sample, tmp_path, count, passes, expected):
     images, labels = np.resize(sample[0], (10 * count, 28, 28)), np.arange(10 * count) % 10
     source = Source(write_idx(tmp_path, images, labels))
-    assert plan.settled(load_recipe("fine-tune", passes=passes), source, None).schedule.passes == expected
+    (tmp_path / "r.toml").write_text('base = "fine-tune"\n[synthetic]\nper_real = 2.0\n[schedule]\nexamples = 150_000')
+    assert plan.settled(load_recipe(str(tmp_path / "r.toml"), passes=passes), source, None).schedule.passes == expected

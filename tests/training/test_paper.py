@@ -6,10 +6,10 @@ import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lenet.errors import TrainingError
+from lenet_training import train
 from lenet_training.levenberg_marquardt import LevenbergMarquardt, curvatures
 from lenet_training.network import Network
 from lenet_training.recipes import load_recipe
-from lenet_training.train import train
 from tests import reference
 from tests.support import write_idx
 
@@ -56,11 +56,12 @@ def test_curvature_is_the_papers_backward_pass_of_second_derivatives(run, weight
 def test_the_step_is_eta_over_mu_plus_the_curvature(batch, number, eta):
     network, pixels = Network(PAPER.layers, "01", "handwriting").double(), torch.tensor(batch[:4]).double()
     optimiser, bias = LevenbergMarquardt(network, PAPER.schedule.rate, 0), network.F6.sum.bias
-    optimiser.start_pass(number, [pixels])
+    optimiser.start_epoch(number, [pixels])
     expected = bias.detach() - eta / 84 / (0.02 + curvatures(network, pixels)["F6.sum.bias"] / 84)
     for parameter in network.parameters():
         parameter.grad = torch.ones_like(parameter)
-    optimiser.step(0.0, 1)
+    optimiser.start_step(0.0, 1)
+    optimiser.update()
     torch.testing.assert_close(bias.detach(), expected, atol=1e-12, rtol=0)
 
 
@@ -72,5 +73,5 @@ def test_other_kinds_of_layer_are_refused_by_name():
 def test_the_recipe_learns(sample, tmp_path):
     write_idx(tmp_path, *sample, split="train")
     (tmp_path / "r.toml").write_text('base = "paper"\n[data]\nvalidation = 0.2\n[schedule]\npasses = 8')
-    history = train(load_recipe(str(tmp_path / "r.toml")), tmp_path / "run", tmp_path).record["history"]
+    history = train(tmp_path / "r.toml", tmp_path, out=tmp_path / "run").record["history"]
     assert history[-1]["validation_error"] < 0.6

@@ -1,9 +1,12 @@
 import pytest
+import torch
 
 from lenet.errors import TrainingError
+from lenet.model.card import Geometry
 from lenet_training.network import Network
 from lenet_training.recipes import built_in, load_recipe
 from lenet_training.runs import load_run
+from tests.support import FORMATS
 
 SOFTMAX = '[loss]\nkind = "softmax"'
 LAST = '{ kind = "fully_connected", units = "classes" }'
@@ -22,12 +25,13 @@ def test_every_built_in_recipe_gives_a_network(name):
     network = Network(recipe.layers, labels, "grey" if recipe.preprocessing == "auto" else recipe.preprocessing)
     parameters = sum(layer.parameters for layer in network.table)
     assert parameters == sum(parameter.numel() for parameter in network.parameters())
-    assert parameters <= 100_000 if name in ("modern", "colour") else parameters == 60_000
+    most = {"modern": 100_000, "colour": 100_000, "field": 999_999, "line-finder": 250_000, "character-finder": 250_000}
+    assert parameters <= most[name] if name in most else parameters == 60_000
 
 
 def test_fine_tuning_takes_all_else_from_the_run_that_it_starts_from():
     recipe, theirs = load_recipe("fine-tune", start="field"), load_run("field").recipe
-    assert (recipe.layers, recipe.loss, recipe.distortion) == (theirs.layers, theirs.loss, theirs.distortion)
+    assert (recipe.layers, recipe.loss, recipe.preprocessing) == (theirs.layers, theirs.loss, "line")
     assert (recipe.start, recipe.data.composed) == ("field", False)
 
 
@@ -47,8 +51,8 @@ def test_a_file_may_build_on_any_built_in_recipe(tmp_path):
         ('[data]\nlabels = ["1", "a\\nb"]', "data.labels"),
         ("schedule = 3", "schedule"),
         ("passes: 3", "not TOML"),
-        ('base = "moden"', "base: it is one of colour"),
-        ("base = []", "base: it is one of colour"),
+        ('base = "moden"', "base: it is one of .*colour"),
+        ("base = []", "base: it is one of .*colour"),
         ('network = "lenet7"', "network"),
         ('layers = [{ kind = "scaling" }, { kind = "pool" }]', "layer 2: .*max_pooling"),
         ('layers = [{ kind = "convolution", maps = 4, sise = 3 }]', r"layer 1 \(convolution\): sise"),
@@ -80,6 +84,17 @@ def test_a_mistake_is_named_by_key(tmp_path, text, cause):
         ('{ name = "forward", kind = "relu" }', "layer 1 .* name is taken"),
         ('{ kind = "cccp", maps = 8192 }, { kind = "fully_connected", units = 8192 }', "layer 2 .* over 100,000,000"),
         ('{ kind = "columns" }', "layer 1 .* is for fields"),
+        ('{ kind = "convolution", maps = 2, size = 5, dilation = 8 }', "layer 1 .* its window of 5x5"),
+        ('{ kind = "convolution", maps = 2, size = [40, 1], padding = [0, 8] }', "layer 1 .* its window of 40x1"),
+        ('{ kind = "convolution", maps = 2, size = 3, padding = [1, 1, 1] }', r"layer 1 \(convolution\): padding"),
+        ('{ name = "R", kind = "residual", layers = [{ kind = "cccp", maps = 2 }] }',
+         r"layer 1 \(R\) gets 1x32x32, but its layers give 2x32x32"),
+        ('{ kind = "residual", layers = [{ kind = "upsampling" }, { kind = "global_pooling" }] }',
+         r"layer 1 .* its layer 2 \(global_pooling\) gets 1x64x64"),
+        ('{ kind = "residual", layers = [{ kind = "relu" }, { kind = "max_pooling", size = 40 }] }',
+         r"layer 1 .* its layer 2 \(max_pooling\) gets 1x32x32, and its window"),
+        ('{ kind = "residual", layers = [{ kind = "relu" }, { kind = "cccp", mpas = 1 }] }',
+         r"layer 1 \(residual\): its layer 2 \(cccp\): mpas"),
     ],
 )  # fmt: skip
 def test_a_shape_that_does_not_fit_is_named_by_layer(tmp_path, layers, cause):
@@ -92,14 +107,64 @@ def test_the_last_layer_must_give_one_value_for_each_class(tmp_path):
         built(tmp_path, f'layers = [{{ kind = "fully_connected", units = 7 }}]\n{SOFTMAX}')
 
 
+def for_fields(first):
+    return f'base = "field"\nlayers = [{{ kind = "convolution", maps = 8, {first} }}, {{ kind = "columns" }}, {LAST}]'
+
+
 @pytest.mark.parametrize(
-    ("first", "cause"),
-    [("size = 32, stride = 4, padding = 1", "add no padding"), ("size = 32, stride = 2", "lie 4 from the next")],
+    ("text", "geometry"),
+    [
+        ('base = "field-1998"', Geometry(32, 4)),
+        ('base = "field"', Geometry(4, 4)),
+        (for_fields("size = 32, stride = 2"), Geometry(32, 2)),
+        (for_fields("size = 32, stride = 4, padding = [0, 1]"), Geometry(30, 4)),
+        (for_fields("size = [32, 3], padding = [0, 1]"), Geometry(1, 1)),
+    ],
 )
-def test_a_network_for_fields_must_slide_as_the_client_expects(tmp_path, first, cause):
-    layers = f'{{ kind = "convolution", maps = 8, {first} }}, {{ kind = "columns" }}, {LAST}'
+def test_the_geometry_of_a_network_for_fields_is_measured(tmp_path, text, geometry):
+    network = built(tmp_path, text).eval()
+    assert network.geometry == geometry
+    for width in range(32, 60):
+        assert network(torch.zeros(1, 1, 32, width)).shape[1] == geometry.steps_in(width)
+
+
+def test_time_steps_beyond_the_line_are_refused(tmp_path):
+    with pytest.raises(TrainingError, match="evenly along the line, and within it"):
+        built(tmp_path, for_fields("size = [32, 3], padding = [0, 8]"))
+
+
+def test_a_finders_maps_are_half_the_size_of_its_input(tmp_path):
+    with pytest.raises(TrainingError, match="half the size of its input, not 32x32"):
+        built(tmp_path, 'base = "line-finder"\nlayers = [{ kind = "cccp", maps = "classes" }]')
+
+
+@pytest.mark.parametrize(("start", "batch"), [("digits", 11), ("field", 22), (str(FORMATS / "2/field"), 33)])
+def test_a_when_table_holds_only_for_the_preprocessing_that_it_names(tmp_path, start, batch):
+    tables = "[schedule]\nbatch = 11\nrate = 0.5\n[when.line.schedule]\nbatch = 22\n[when.field.schedule]\nbatch = 33"
+    (tmp_path / "r.toml").write_text(f'base = "fine-tune"\n{tables}')
+    schedule = load_recipe(str(tmp_path / "r.toml"), start=start).schedule
+    assert (schedule.batch, schedule.rate) == (batch, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('base = "fine-tune"\n[when.line.schedule]\npases = 3', "schedule.pases"),
+        ('base = "fine-tune"\n[when.lines.schedule]\nbatch = 3', "when"),
+        ('base = "fine-tune"\nwhen = 3', "when"),
+        ('base = "field"\n[when.line.schedule]\nbatch = 3', "when"),
+    ],
+)
+def test_a_mistake_in_a_when_table_is_named(tmp_path, text, cause):
+    (tmp_path / "r.toml").write_text(text)
     with pytest.raises(TrainingError, match=cause):
-        built(tmp_path, f'base = "field"\nlayers = [{layers}]')
+        load_recipe(str(tmp_path / "r.toml"), start="field")
+
+
+def test_the_epochs_asked_for_overrule_a_when_table(tmp_path):
+    (tmp_path / "r.toml").write_text('base = "fine-tune"\n[when.line.schedule]\nexamples = 999')
+    schedule = load_recipe(str(tmp_path / "r.toml"), start="field", passes=3).schedule
+    assert (schedule.passes, schedule.examples) == (3, 0)
 
 
 def test_a_recipe_saved_by_notepad_loads(tmp_path):

@@ -11,21 +11,12 @@ from PIL import Image
 from lenet import DatasetError, DeviceError, ModelError
 from lenet.errors import TrainingError
 from lenet.files.writing import locked
+from lenet_training import train
 from lenet_training.recipes import load_recipe
 from lenet_training.runs import CHECKPOINT, CURVES, RECORD, SHIPPED, WEIGHTS, load_run
-from lenet_training.train import train
-from tests.support import LENET, lenet, wait_until, write_idx
+from tests.support import LENET, Stopped, lenet, stop_after, wait_until, write_idx
 
 QUICK = "[data]\nvalidation = 0.2\n[synthetic]\nper_real = 0.5\npool = 600\n[schedule]\npasses = 12\nbatch = 32\n"
-
-
-class Stopped(Exception):
-    pass
-
-
-def stop_in_second_pass(task, done, total):
-    if task == "training" and done > total / 12:
-        raise Stopped
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +37,7 @@ def recipe(data):
 @pytest.fixture(scope="module")
 def finished(recipe, data, tmp_path_factory):
     out = tmp_path_factory.mktemp("run")
-    train(recipe, out, data, device="cpu")
+    train(recipe, data, out=out, device="cpu")
     return out
 
 
@@ -70,29 +61,36 @@ def test_a_killed_run_goes_on_to_the_very_same_weights(finished, data, tmp_path)
         load_run(tmp_path)
     done = lenet(*arguments)
     assert done.returncode == 0, done.stderr
-    assert "going on after pass" in done.stderr
+    assert "going on after epoch" in done.stderr
     assert (tmp_path / WEIGHTS).read_bytes() == (finished / WEIGHTS).read_bytes()
     assert load_run(tmp_path).card == load_run(finished).card
 
 
 def test_an_unfinished_run_refuses_another_recipe_or_other_data(recipe, data, sample, tmp_path):
     with pytest.raises(Stopped):
-        train(recipe, tmp_path / "run", data, device="cpu", progress=stop_in_second_pass)
+        train(recipe, data, out=tmp_path / "run", device="cpu", progress=stop_after(1 / 12))
     with pytest.raises(TrainingError, match="other recipe"):
-        train(recipe.model_copy(update={"seed": 1}), tmp_path / "run", data)
+        train(recipe.model_copy(update={"seed": 1}), data, out=tmp_path / "run")
     write_idx(tmp_path, sample[0][::-1], sample[1][::-1], split="train")
     with pytest.raises(TrainingError, match="other data"):
-        train(recipe, tmp_path / "run", tmp_path)
+        train(recipe, tmp_path, out=tmp_path / "run")
 
 
 def test_a_finished_run_is_never_overwritten(finished, recipe, data):
     with pytest.raises(TrainingError, match="finished run"):
-        train(recipe, finished, data)
+        train(recipe, data, out=finished)
+
+
+def test_a_users_picture_of_curves_is_not_replaced(recipe, data, tmp_path):
+    (tmp_path / CURVES).write_text("mine")
+    with pytest.raises(TrainingError, match=r"already holds curves\.png"):
+        train(recipe, data, out=tmp_path)
+    assert (tmp_path / CURVES).read_text() == "mine"
 
 
 def test_two_processes_cannot_share_a_run(recipe, data, tmp_path):
     with locked(tmp_path / ".lock"), pytest.raises(TrainingError, match="another process"):
-        train(recipe, tmp_path, data)
+        train(recipe, data, out=tmp_path)
 
 
 def test_a_diverging_run_keeps_its_last_good_checkpoint_and_goes_on_at_a_lower_rate(recipe, data, tmp_path):
@@ -101,36 +99,36 @@ def test_a_diverging_run_keeps_its_last_good_checkpoint_and_goes_on_at_a_lower_r
         changes = {"rate": rate, "weight_decay": 1.0, "passes": 60, "batch": 600}
         return recipe.model_copy(update={"schedule": recipe.schedule.model_copy(update=changes)})
 
-    with pytest.raises(TrainingError, match=r"NaN in pass \d+; lower schedule\.rate .* checkpoint after pass"):
-        train(with_rate(1000.0), tmp_path, data)
+    with pytest.raises(TrainingError, match=r"NaN in epoch \d+; lower schedule\.rate .* checkpoint after epoch"):
+        train(with_rate(1000.0), data, out=tmp_path)
     assert all(tensor.isfinite().all() for tensor in safetensors.torch.load_file(tmp_path / CHECKPOINT).values())
     with pytest.raises(TrainingError, match="other recipe"):
-        train(with_rate(2000.0), tmp_path, data)
+        train(with_rate(2000.0), data, out=tmp_path)
 
     def stop(task, done, total):
         if task == "training":
             raise Stopped(done)
 
     with pytest.raises(Stopped) as stopped:
-        train(with_rate(0.001), tmp_path, data, progress=stop)
+        train(with_rate(0.001), data, out=tmp_path, progress=stop)
     assert stopped.value.args[0] > 600
 
 
 @pytest.mark.parametrize(("labels", "cause"), [(None, "needs labels"), (np.arange(500) % 12, "'11'")])
 def test_unusable_labels_are_named(recipe, sample, tmp_path, labels, cause):
     with pytest.raises(DatasetError, match=cause):
-        train(recipe, tmp_path / "run", write_idx(tmp_path, sample[0], labels))
+        train(recipe, write_idx(tmp_path, sample[0], labels), out=tmp_path / "run")
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
 def test_cuda_without_a_gpu_is_an_error(recipe, data, tmp_path):
     with pytest.raises(DeviceError, match="CUDA cannot be used"):
-        train(recipe, tmp_path, data, device="cuda")
+        train(recipe, data, out=tmp_path, device="cuda")
 
 
 @pytest.mark.cuda
 def test_trains_on_cuda(recipe, data, tmp_path):
-    record = train(recipe, tmp_path, data, device="cuda").record
+    record = train(recipe, data, out=tmp_path, device="cuda").record
     assert record["environment"]["device"] == "cuda"
     assert record["validation"]["real"]["accuracy"] > 0.85
 

@@ -31,7 +31,7 @@ def pictures(sample):
     return [np.kron(~digit, np.ones((2, 2), np.uint8)) for digit in sample[0][:4]]
 
 
-@pytest.mark.parametrize("name", PREPROCESSINGS)
+@pytest.mark.parametrize("name", READERS)
 class TestPreparing:
     @pytest.mark.parametrize("error", [IndexError("a bug"), MemoryError()])
     def test_whatever_goes_wrong_with_one_image_costs_only_its_row(self, name, pictures, error):
@@ -86,14 +86,16 @@ def test_a_network_in_pytorch_is_judged_as_its_export_is(client, numbers, sample
     assert (second.status, second.reason, second.label) == ("ok", "", rows[1].guess)
 
 
-def test_a_fault_after_the_network_costs_only_its_row(client, numbers, monkeypatch):
+def test_a_fault_after_the_network_costs_only_its_row(client, clear_numbers, monkeypatch):
     boxes_of = line.boxes_of
-    monkeypatch.setattr(line, "boxes_of", lambda text, *more: [][0] if text == numbers[1][1] else boxes_of(text, *more))
-    rows = list(client.read_many(numbers[0][:3]))
+    monkeypatch.setattr(
+        line, "boxes_of", lambda text, *more: [][0] if text == clear_numbers[1][1] else boxes_of(text, *more)
+    )
+    rows = list(client.read_many(clear_numbers[0][:3]))
     assert [(row.guess, row.status == "error") for row in rows] == [
-        (numbers[1][0], False),
+        (clear_numbers[1][0], False),
         ("", True),
-        (numbers[1][2], False),
+        (clear_numbers[1][2], False),
     ]
 
 

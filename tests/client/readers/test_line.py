@@ -9,7 +9,7 @@ from PIL import Image
 from benchmarks.fields import dark_on_light, in_a_row
 from lenet import AsyncClient, Client, InputError, LenetError, ModelError, Reading
 from lenet.model import shipped
-from lenet_training.synthetic import pens
+from lenet_training.synthetic import glyphs
 from tests.scenes import SCENES, ink_of, placed, shot, turned
 
 
@@ -29,7 +29,7 @@ def test_reads_five_digits_at_any_scale(client, numbers, zoom):
 
 def test_reads_digits_that_touch_in_a_tight_crop_of_either_polarity(client, sample):
     rng, fives = np.random.default_rng(1), np.arange(500).reshape(-1, 5)
-    rows = [pens.cropped(in_a_row(sample[0][five], (-2, 2), rng)) for five in fives]
+    rows = [glyphs.cropped(in_a_row(sample[0][five], (-2, 2), rng)) for five in fives]
     truths = ["".join(map(str, sample[1][five])) for five in fives]
     assert_read(client.read_many(row if n % 2 else ~row for n, row in enumerate(rows)), truths, 0.85, 2)
 
@@ -67,7 +67,7 @@ def test_the_dividers_of_a_form_are_not_ones(client, sample, kind):
 def test_digits_of_one_height_that_stand_on_a_line_are_not_its_ticks(client):
     rng, texts = np.random.default_rng(0), ["12428", "1111", "71717", "2828", "90909"]
     for text in texts:
-        inks = [cv2.resize(pens.typeset(digit, 0), (9 if digit == "1" else 24, 44)) for digit in text]
+        inks = [cv2.resize(glyphs.typeset(digit, 0)[0], (9 if digit == "1" else 24, 44)) for digit in text]
         cover = np.pad(np.hstack([np.pad(ink, ((0, 0), (3, 3))) for ink in inks]), ((8, 6), (0, 0))) / np.float32(255)
         cover[52:54] = 0.7
         assert len(client.read(shot(cover, rng)).guess) == len(text)
@@ -85,7 +85,7 @@ def with_mark(digits, mark, rng):
     elif mark == "-":
         cv2.line(room, (4, y - 26), (room.shape[1] - 10, y - 27), 255, 5)
     else:
-        letter = cv2.resize(pens.typeset(mark, 0), (44, 58))
+        letter = cv2.resize(glyphs.typeset(mark, 0)[0], (44, 58))
         room = np.pad(letter, ((13, 13), (8, 8)))
     parts = [room, first, np.zeros((84, 9), np.uint8), second] if mark == "-" else [first, room, second]
     return dark_on_light(np.hstack(parts), rng.uniform(0.4, 2), 18)
@@ -149,8 +149,8 @@ def test_a_length_that_the_field_lacks_is_not_accepted(client, numbers):
         assert np.mean([reading.reason == "length" for reading in readings]) > 0.8
 
 
-def test_a_field_that_breaks_the_pattern_is_doubted_and_not_forced(client, numbers):
-    picture, text = dark_on_light(numbers[0][0], 2), numbers[1][0]
+def test_a_field_that_breaks_the_pattern_is_doubted_and_not_forced(client, clear_numbers):
+    picture, text = dark_on_light(clear_numbers[0][0], 2), clear_numbers[1][0]
     assert client.read(picture, pattern=r"\d{5}").label == text
     reading = client.read(picture, pattern=r"\d\.\d")
     assert (reading.status, reading.reason, reading.guess) == ("review", "pattern", text)

@@ -11,15 +11,15 @@ from hypothesis import strategies as st
 
 from lenet import InputError
 from lenet.readers import constraints, decoding
-from lenet.readers.alphabet import BLANK, LAYOUT, canonical, without_marks
+from lenet.readers.alphabet import BLANK, LAYOUT, canonical, spellings, without_marks
 from lenet.readers.constraints import Length, Pattern
 
 LABELS = (*"0123456789.,-/:?", *LAYOUT, BLANK)
 FEW = ("1", "2", ".", ",", BLANK)
 
 
-def decode(probabilities, length=None, pattern=None, labels=LABELS, **options):
-    decoded = decoding.decode([probabilities], labels, length, pattern=pattern and Pattern(pattern), **options)
+def decode(probabilities, length=None, pattern=None, labels=LABELS):
+    decoded = decoding.decode([probabilities], labels, length, pattern=pattern and Pattern(pattern))
     assert decoded.text == "".join(labels[spike.number] for spike in decoded.spikes)
     return decoded
 
@@ -34,12 +34,17 @@ def written(*characters):
     return time_steps(*(step for character in characters for step in (character, "_")))
 
 
-def all_texts(probabilities):
+def all_numbers(probabilities):
+    """The probability of each, over all paths and all spellings."""
     texts, rows = Counter(), probabilities.tolist()
     for path in itertools.product(range(len(FEW)), repeat=len(rows)):
         text = "".join(FEW[number] for number, _ in itertools.groupby(path) if FEW[number] != BLANK)
-        texts[text] += math.prod(row[number] for row, number in zip(rows, path, strict=True))
+        texts[canonical(text)] += math.prod(row[number] for row, number in zip(rows, path, strict=True))
     return texts
+
+
+def can_be_spelt(number, pattern):
+    return any(re.fullmatch(pattern, form) for form in spellings(number) if canonical(form) == number)
 
 
 def peaky(seed, count):
@@ -55,34 +60,32 @@ fields = st.builds(peaky, st.integers(0, 10**6), st.integers(1, 5))
 
 
 @seeded
-@given(fields, st.booleans())
-def test_the_search_finds_what_summing_over_all_paths_does(probabilities, pool):
-    key, pools = canonical if pool else str, Counter()
-    for text, share in all_texts(probabilities).items():
-        pools[key(text)] += share
-    found = decode(probabilities, labels=FEW, pool=pool)
-    assert pools[key(found.text)] > 0.9 * max(pools.values())
-    assert pools[key(found.text)] - 0.05 < found.probability < pools[key(found.text)] + 1e-6
+@given(fields)
+def test_the_search_finds_what_summing_over_all_paths_does(probabilities):
+    pools, found = all_numbers(probabilities), decode(probabilities, labels=FEW)
+    assert pools[canonical(found.text)] > 0.9 * max(pools.values())
+    assert pools[canonical(found.text)] - 0.05 < found.probability < pools[canonical(found.text)] + 1e-6
     assert found.broken is None
 
 
 @seeded
 @given(fields, st.sampled_from([None, Length(1, 1), Length(2, 3)]), st.sampled_from([None, r"\d+", r"1[.,]\d|2+"]))
 def test_a_constrained_search_finds_what_summing_over_all_paths_does(probabilities, length, pattern):
-    texts, free = all_texts(probabilities), decode(probabilities, labels=FEW)
+    texts, free = all_numbers(probabilities), decode(probabilities, labels=FEW)
     found = decode(probabilities, length, pattern, FEW)
     fitting = {
         text: share
         for text, share in texts.items()
-        if (not length or len(without_marks(text)) in length) and (not pattern or re.fullmatch(pattern, text))
+        if (not length or len(without_marks(text)) in length) and (not pattern or can_be_spelt(text, pattern))
     }
     inside = sum(fitting.values())
     if not free.text:
         assert found == free
     elif inside > 0.025:
         assert found.broken is None
-        assert fitting[found.text] > 0.9 * max(fitting.values())
-        assert 0 < found.probability < fitting[found.text] / (inside + 0.02 * (1 - inside)) + 1e-6
+        assert not pattern or re.fullmatch(pattern, found.text)
+        assert fitting[canonical(found.text)] > 0.9 * max(fitting.values())
+        assert 0 < found.probability < fitting[canonical(found.text)] / (inside + 0.02 * (1 - inside)) + 1e-6
     elif inside < 0.015:
         assert found.broken
         assert found.text == free.text if pattern else found.probability < 0.5
@@ -182,7 +185,7 @@ def test_a_pattern_that_would_fill_the_memory_is_refused(source):
 def test_a_pattern_that_backtracks_without_end_is_stopped(monkeypatch):
     monkeypatch.setattr(constraints, "_MOST_SECONDS", 0.02)
     with pytest.raises(InputError, match="takes too long"):
-        decode(written(*"1" * 70, "."), pattern=r"(\d|\d\d|1)+:?")
+        decode(written(*"1" * 70, "/"), pattern=r"(\d|\d\d|1)+:?")
 
 
 @pytest.mark.parametrize("source", [r"[A-Z]{2}\d+", r"\d{6}[A-Z]", r"\d+%", r"\$\d+\.\d\d", r"[1-5]x", "d{3}"])
@@ -225,7 +228,7 @@ def test_a_pattern_that_the_model_can_write_passes_and_can_go_to_a_worker(source
     ],
 )
 def test_texts_that_say_the_same_number_are_pooled(characters, text, probability):
-    found = decode(written(*characters), pool=True)
+    found = decode(written(*characters))
     assert (found.text, found.probability) == (text, pytest.approx(probability, abs=1e-3))
 
 
@@ -240,7 +243,7 @@ def test_texts_that_say_the_same_number_are_pooled(characters, text, probability
     ],
 )
 def test_a_pool_is_spelt_as_its_pattern_asks_if_the_number_stays_the_same(text, pattern, given, broken):
-    found = decode(written(*text), pattern=pattern, pool=True)
+    found = decode(written(*text), pattern=pattern)
     assert (found.text, found.broken, round(found.probability, 3)) == (given, broken, 1)
 
 

@@ -9,7 +9,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image, ImageDraw
 
 from lenet import Status
-from lenet.vision.handwriting import Box, marks, normalise
+from lenet.vision.normalisers import find_characters, find_lines, find_strips
 from tests import scenes
 from tests.scenes import SCENES, ink_of
 
@@ -158,16 +158,16 @@ def test_noise_is_never_a_digit(client, side):
     assert Status.OK not in [row.status for row in client.predict_many(pictures)]
 
 
-def test_ink_that_is_faint_all_over_is_not_a_solid_speck():
-    assert not marks.Character(np.full((9, 9), 0.3, np.float32), Box(0, 0, 9, 9), "").is_speck(small=True)
-
-
-def test_the_box_is_where_the_character_is():
-    glyph = normalise(np.asarray(drawing([(1530, 400), (1570, 400), (1545, 460)], size=(2000, 1000), width=3)))
-    assert glyph.box == pytest.approx((1530, 399, 1572, 461), abs=4)
+def test_a_small_character_is_found_in_a_large_picture(client):
+    seven = [(1530, 400), (1570, 400), (1545, 460)]
+    assert client.predict(drawing(seven, size=(2000, 1000), width=3)).label == "7"
 
 
 @given(arrays(np.uint8, array_shapes(min_dims=2, max_dims=2, max_side=70)), st.sampled_from([1, 3, 11]))
-def test_any_picture_gives_a_glyph_or_a_blank(picture, zoom):
-    glyph = normalise(np.kron(picture, np.ones((zoom, zoom), np.uint8)))
-    assert glyph is None or (glyph.pixels.shape, glyph.pixels.dtype, glyph.pixels.any()) == ((32, 32), np.uint8, True)
+def test_any_picture_gives_an_input_or_a_blank(picture, zoom):
+    for find in (find_characters, find_lines, find_strips):
+        (found,) = find([np.kron(picture, np.ones((zoom, zoom), np.uint8))])
+        if found:
+            (height, width), is_line = found.pixels.shape, find is not find_characters
+            assert (height, found.pixels.dtype) == (32, np.uint8)
+            assert width >= 32 if is_line else (width == 32 and found.pixels.any())

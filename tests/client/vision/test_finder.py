@@ -1,0 +1,83 @@
+"""The finder's looks, with a network made by hand: whatever is dark is ink."""
+
+import numpy as np
+import pytest
+
+from lenet import Client, ModelError
+from lenet.model import shipped
+from lenet.vision.box import Box
+from lenet.vision.finder import CHARACTER_SIGHT, MAPS, Finder, Verdict, ink_of
+
+
+class Threshold:
+    def __init__(self, *verdicts):
+        """For each look in turn, the verdicts that hold besides `writing`."""
+        self.verdicts, self.thumbnails = iter(verdicts), 0
+
+    def __call__(self, thumbnails):
+        self.thumbnails += len(thumbnails)
+        count, _, height, width = thumbnails.shape
+        ink = (thumbnails < 64).reshape(count, height // 2, 2, width // 2, 2).transpose(0, 2, 4, 1, 3)
+        maps = np.zeros((count, len(MAPS), height // 2, width // 2), np.float32)
+        maps[:, :4] = ink.reshape(count, 4, height // 2, width // 2)
+        maps[:, MAPS.index(Verdict.WRITING)] = ink.any(axis=(1, 2))
+        for verdict in next(self.verdicts, ()):
+            maps[:, MAPS.index(verdict), 0, 0] = 1
+        return maps
+
+
+def picture(box, height=600, width=800):
+    paper = np.full((height, width), 230, np.uint8)
+    paper[box.slices] = 20
+    return paper
+
+
+def in_picture(finding):
+    (rows, columns), view = finding.ink.shape, finding.view
+    return np.multiply(finding.extent(), [view.width / columns, view.height / rows] * 2) + view[:2] * 2
+
+
+SMALL, LARGE = Box(611, 97, 630, 128), Box(250, 100, 550, 500)
+
+
+def test_the_four_maps_of_ink_are_the_pixels_of_each_block():
+    thumbnails = np.random.default_rng(0).integers(0, 128, (3, 1, 32, 48), np.uint8)
+    assert np.array_equal(ink_of(Threshold()(thumbnails)), thumbnails[:, 0] < 64)
+
+
+def test_large_writing_and_bare_paper_take_one_look():
+    found, blank = Finder(network := Threshold(), CHARACTER_SIGHT).find([picture(LARGE), picture(Box(0, 0, 0, 0))])
+    assert (network.thumbnails, found.view, found.doubt, blank) == (2, (0, 0, 800, 600), None, None)
+    assert in_picture(found) == pytest.approx(LARGE, abs=5)
+
+
+@pytest.mark.parametrize("box", [SMALL, Box(0, 0, 19, 31), Box(781, 569, 800, 600)])
+def test_small_writing_gets_a_closer_look_and_is_then_placed_to_a_pixel(box):
+    large, small = Finder(network := Threshold(), CHARACTER_SIGHT).find([picture(LARGE), picture(box)])
+    assert network.thumbnails in (3, 4)
+    assert (large.view, small.view.size < 100, small.view.joined(large.view)) == ((0, 0, 800, 600), True, large.view)
+    assert in_picture(small) == pytest.approx(box, abs=1.5)
+
+
+@pytest.mark.parametrize(
+    ("wide", "close", "doubt"),
+    [
+        ([Verdict.CUT_OFF], [], Verdict.CUT_OFF),
+        ([], [Verdict.CUT_OFF], None),
+        ([Verdict.SEVERAL], [], Verdict.SEVERAL),
+        ([], [Verdict.SEVERAL], Verdict.SEVERAL),
+        ([Verdict.STRUCK_OUT], [], None),
+        ([Verdict.SEVERAL], [Verdict.STRUCK_OUT], Verdict.STRUCK_OUT),
+        ([Verdict.PAGE, Verdict.SEVERAL], [], Verdict.PAGE),
+    ],
+)
+def test_each_verdict_is_taken_from_the_view_that_can_tell(wide, close, doubt):
+    (found,) = Finder(Threshold(wide, close, close), CHARACTER_SIGHT).find([picture(SMALL)])
+    assert found.doubt is doubt
+
+
+@pytest.mark.parametrize("model", [shipped.CHARACTER_FINDER, shipped.LINE_FINDER], ids=lambda path: path.stem)
+@pytest.mark.parametrize("call", [Client.predict, Client.read])
+def test_a_finder_is_no_model_to_read_with(sample, model, call):
+    with pytest.raises(ModelError, match="is a finder"), Client(model) as client:
+        call(client, sample[0][0])
