@@ -69,6 +69,9 @@ def decode(
         """The first of a pool's texts that can be spelt so as to fit, and that spelling."""
         if length and len(without_marks(texts[0])) not in length:
             return None
+        # A slanted 1 may always be a slash, so that is no way to lose a digit.
+        if not pattern and texts[0].count("/") > best.count("/"):
+            return None
         return next(((text, form) for text in texts for form in spelt(text) if not pattern or pattern.fits(form)), None)
 
     def admits(prefix: Prefix) -> bool:

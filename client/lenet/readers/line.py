@@ -86,12 +86,14 @@ def reason_for(decoded: Decoded, doubt: Reason, *, is_sure: bool) -> Reason:
     """`doubt` is the finder's."""
     text = decoded.text
     unknown, known = text.count(UNKNOWN), len(without_marks(text))
-    if not text:  # the finder saw writing, and a number must not go missing as a blank
-        return doubt or Reason.UNSURE
-    if STRUCK not in text and doubt is not Reason.CUT_OFF and (not known or unknown > known):
-        return Reason.NOT_A_DIGIT
-    if doubt := doubt or next((reason for label, (reason, _) in _LAYOUT.items() if label in text), Reason.NONE):
+    if doubt:
         return doubt
+    if not text:  # the finder saw writing, and a number must not go missing as a blank
+        return Reason.UNSURE
+    if STRUCK not in text and (not known or unknown > known):
+        return Reason.NOT_A_DIGIT
+    if layout := [reason for label, (reason, _) in _LAYOUT.items() if label in text]:
+        return layout[0]
     if decoded.broken:  # before the next, since a length turns a digit too many into an unknown character
         return Reason(decoded.broken)
     # However sure the network is of a letter that it has no class for, the number around it is not the answer.

@@ -14,6 +14,9 @@ from lenet.readers.base import Reader, Rules
 from lenet.readers.prepared import Images, Prepared
 from lenet.results import Reason
 
+# These say why a picture is like no class, and so tell more than that it is.
+_EXPLAINED = [CODES[Reason.PAGE], CODES[Reason.STRUCK_OUT]]
+
 
 class PictureReader(Reader):
     def prepare(self, images: Images) -> Prepared:
@@ -36,7 +39,10 @@ class PictureReader(Reader):
             # However clear one character is, it is not the answer to a picture that is in doubt.
             reasons[(reasons == CODES[Reason.NONE]) & (sure < rules.threshold(card))] = CODES[Reason.UNSURE]
             if (furthest := card.calibration.rubbish_distance) is not None:
-                reasons[rows[values[DISTANCES].min(axis=1) > furthest]] = CODES[Reason.NOT_A_DIGIT]
+                far = rows[values[DISTANCES].min(axis=1) > furthest]
+                reasons[far[~np.isin(reasons[far], _EXPLAINED)]] = CODES[Reason.NOT_A_DIGIT]
+            is_page = reasons == CODES[Reason.PAGE]
+            guesses[is_page], sure[is_page] = "", 0
         return Answers(reasons, guesses, sure, prepared.errors)
 
 

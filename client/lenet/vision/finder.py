@@ -34,8 +34,9 @@ DOUBTS = tuple(Verdict)[2:]
 
 FEWEST_ROWS = 6  # writing that fills fewer rows of a thumbnail is looked for in a finer one
 _SHRINK, _MOST_AREA = 3, 192 * 192  # of that
+_SPECK = 4  # pixels of the picture, under which nothing can be read
 _CLOSER_LOOKS = 2
-_FAINTEST, _SURE = 0.1, 0.9  # a verdict of `writing` that is worth a closer look, and one that needs no finer one
+_FAINTEST, _SURE = 0.25, 0.9  # a verdict of `writing` that is worth a closer look, and one that needs no finer one
 _PIXELS_AT_ONCE = 16 * 48 * 48  # so that a batch stays in the processor's cache
 
 
@@ -64,6 +65,12 @@ class Finding:
         return next((doubt for doubt in DOUBTS if self.verdicts[doubt] > 0.5), None)
 
     @property
+    def is_writing(self) -> bool:
+        if self.verdicts[Verdict.WRITING] <= 0.5:
+            return False
+        return self.doubt is Verdict.PAGE or self.extent().size * self.view.height >= _SPECK * len(self.ink)
+
+    @property
     def is_light(self) -> bool:
         return self.verdicts[Verdict.LIGHT] > 0.5
 
@@ -87,7 +94,7 @@ class Finder:
             views = {row: view for row in views if (view := self._closer(found[row], pictures[row]))}
             for row, finding in self._look(pictures, views, lambda view: self.sight.area).items():
                 found[row] = _refined(found[row], finding)
-        return [found[row] if found[row].verdicts[Verdict.WRITING] > 0.5 else None for row in range(len(pictures))]
+        return [found[row] if found[row].is_writing else None for row in range(len(pictures))]
 
     def _may_be_lost(self, finding: Finding) -> bool:
         """Whether small writing may have faded from the thumbnail of a large picture."""

@@ -19,10 +19,9 @@ from lenet.vision.found import Doubt, Found, zoomed
 from lenet.vision.frames import Frame, grey_crop
 from lenet.vision.mnist import BOX
 from lenet.vision.strips import ink_strip
-from lenet.vision.thumbnails import to_grey
+from lenet.vision.thumbnails import scaled, thumbnail, to_grey
 
 _DOUBTS: dict[Verdict | None, Doubt] = {
-    Verdict.PAGE: "page",
     Verdict.STRUCK_OUT: "struck_out",
     Verdict.CUT_OFF: "cut_off",
 }
@@ -49,7 +48,7 @@ def find_lines(pictures: Sequence[Pixels]) -> list[Found | None]:
     """Each as a grey crop."""
 
     def drawn(grey: Pixels, finding: Finding) -> Found:
-        return grey_crop(grey, Frame.of(finding.ink, finding.view), light=finding.is_light)
+        return grey_crop(grey, Frame.of(_one_line(finding), finding.view), light=finding.is_light)
 
     return _found(pictures, shipped.LINE_FINDER, LINE_SIGHT, drawn, "several_lines")
 
@@ -58,7 +57,8 @@ def find_strips(pictures: Sequence[Pixels]) -> list[Found | None]:
     """Each as a strip of ink."""
 
     def drawn(grey: Pixels, finding: Finding) -> Found:
-        return ink_strip(_without_haze(finding.ink), finding.view, Frame.of(finding.ink, finding.view))
+        ink = _one_line(finding)
+        return ink_strip(_without_haze(ink), finding.view, Frame.of(ink, finding.view))
 
     return _found(pictures, shipped.LINE_FINDER, STRIP_SIGHT, drawn, "several_lines")
 
@@ -67,8 +67,23 @@ def _found(
     pictures: Sequence[Pixels], model: Path, sight: Sight, drawn: Callable[[Pixels, Finding], Found], several: Doubt
 ) -> list[Found | None]:
     greys, doubts = list(map(to_grey, pictures)), _DOUBTS | {Verdict.SEVERAL: several, None: ""}
+
+    def found(grey: Pixels, finding: Finding) -> Found:
+        if finding.doubt is Verdict.PAGE:  # no part of it is the one that is meant
+            return Found(thumbnail(scaled(grey, SIDE, SIDE), SIDE * SIDE), zoomed(len(grey) / SIDE), "page")
+        return replace(drawn(grey, finding), doubt=doubts[finding.doubt])
+
     findings = zip(greys, Finder(_network(model), sight).find(greys), strict=True)
-    return [replace(drawn(grey, one), doubt=doubts[one.doubt]) if one else None for grey, one in findings]
+    return [found(grey, finding) if finding else None for grey, finding in findings]
+
+
+def _one_line(finding: Finding) -> Floats:
+    """Between two lines that are alike, the finder gives some ink of each. This keeps the rows of the stronger."""
+    if finding.doubt is not Verdict.SEVERAL:
+        return finding.ink
+    profile = finding.ink.sum(axis=1)
+    bands = np.cumsum(profile < _HAZE * profile.max())
+    return np.asarray(finding.ink * (bands == np.bincount(bands, profile).argmax())[:, None], np.float32)
 
 
 @cache

@@ -45,16 +45,16 @@ def test_the_four_maps_of_ink_are_the_pixels_of_each_block():
     assert np.array_equal(ink_of(Threshold()(thumbnails)), thumbnails[:, 0] < 64)
 
 
-def test_large_writing_and_bare_paper_take_one_look():
+def test_large_writing_takes_one_look_and_bare_paper_a_finer_one():
     found, blank = Finder(network := Threshold(), CHARACTER_SIGHT).find([picture(LARGE), picture(Box(0, 0, 0, 0))])
-    assert (network.thumbnails, found.view, found.doubt, blank) == (2, (0, 0, 800, 600), None, None)
+    assert (network.thumbnails, found.view, found.doubt, blank) == (3, (0, 0, 800, 600), None, None)
     assert in_picture(found) == pytest.approx(LARGE, abs=5)
 
 
 @pytest.mark.parametrize("box", [SMALL, Box(0, 0, 19, 31), Box(781, 569, 800, 600)])
 def test_small_writing_gets_a_closer_look_and_is_then_placed_to_a_pixel(box):
     large, small = Finder(network := Threshold(), CHARACTER_SIGHT).find([picture(LARGE), picture(box)])
-    assert network.thumbnails in (3, 4)
+    assert network.thumbnails in (4, 5)
     assert (large.view, small.view.size < 100, small.view.joined(large.view)) == ((0, 0, 800, 600), True, large.view)
     assert in_picture(small) == pytest.approx(box, abs=1.5)
 
@@ -72,7 +72,7 @@ def test_small_writing_gets_a_closer_look_and_is_then_placed_to_a_pixel(box):
     ],
 )
 def test_each_verdict_is_taken_from_the_view_that_can_tell(wide, close, doubt):
-    (found,) = Finder(Threshold(wide, close, close), CHARACTER_SIGHT).find([picture(SMALL)])
+    (found,) = Finder(Threshold(wide, close, close), CHARACTER_SIGHT).find([picture(Box(561, 97, 630, 197))])
     assert found.doubt is doubt
 
 
@@ -81,3 +81,8 @@ def test_each_verdict_is_taken_from_the_view_that_can_tell(wide, close, doubt):
 def test_a_finder_is_no_model_to_read_with(sample, model, call):
     with pytest.raises(ModelError, match="is a finder"), Client(model) as client:
         call(client, sample[0][0])
+
+
+def test_what_is_too_small_to_be_read_is_a_speck():
+    speck, small = Finder(Threshold(), CHARACTER_SIGHT).find([picture(Box(9, 9, n, n), 40, 40) for n in (11, 16)])
+    assert (speck, in_picture(small)) == (None, pytest.approx((9, 9, 16, 16), abs=1))

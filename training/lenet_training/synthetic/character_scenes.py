@@ -68,7 +68,9 @@ class Characters(Composer):
             case "unknown":
                 marks = [sign for sign in "?✓□" if sign in self._unknown]  # common in cells, and like 7, 1 and 0
                 name = dice.choice(marks if marks and dice.chance(0.08) else self._unknown)
-                style = dice.weighted({Style.PATHS: 78, Style.STRAIGHT: 10, Style.TYPE: 12 * name.isalpha()})
+                style = dice.weighted(
+                    {Style.PATHS: 78, Style.STRAIGHT: 10 * (name != "□"), Style.TYPE: 12 * name.isalpha()}
+                )
                 hand = Hand.any(style, dice)
                 pad.hand = replace(hand, haste=hand.haste / 2, slant=hand.slant / 2)
                 pad.write(name)
@@ -87,9 +89,11 @@ class Characters(Composer):
     def scene(self) -> Scene:
         """Those that are to be doubted come only in roomy scenes, which are the finder's."""
         dice, margins = self.dice, self.margins()
+        if self.roomy and dice.chance(0.035):
+            return self.bare_strokes()
         kinds = {"alone": 70, "crowded": 40 * self.settings.cluttered, "icon": 12}
         if self.roomy:
-            kinds |= {"several": 22, "struck": 5, "cut off": 3, "empty": 14, "page": 1.5}
+            kinds |= {"several": 22, "struck": 5, "cut off": 3, "empty": 19, "page": 1.5}
         if (kind := dice.weighted(kinds)) in ("empty", "page"):
             return self.empty() if kind == "empty" else self.page()
         if kind == "icon":

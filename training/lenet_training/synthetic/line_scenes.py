@@ -43,6 +43,8 @@ class Lines(Composer):
 
     def scene(self) -> Scene:
         dice = self.dice
+        if self.roomy and dice.chance(0.035):
+            return self.bare_strokes()
         kinds: dict[Callable[[Draft], None], float] = {
             self._plain: 82,
             self._comb: 4,

@@ -3,7 +3,7 @@
 import logging
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field, replace
 from typing import TypeVar
 
 import numpy as np
@@ -134,9 +134,11 @@ class Composer:
             self._recent.append(writing)
         return Laid(sheet, area, origin)
 
-    def finished(self, laid: Laid, text: str, verdicts: set[Verdict], *, bordered: bool = True) -> Scene:
+    def finished(
+        self, laid: Laid, text: str, verdicts: set[Verdict], *, bordered: bool = True, clean: bool = False
+    ) -> Scene:
         dice, sheet = self.dice, laid.sheet
-        clean = not dice.chance(self.settings.photographed)
+        clean = not dice.chance(self.settings.photographed) or clean
         if dice.chance(self.settings.cluttered):
             stationery.furnish(sheet, laid.area, dice, 0.5 if clean else 1, bordered=bordered)
             if self.roomy and dice.chance(0.15):
@@ -234,17 +236,52 @@ class Composer:
                 strokes[2][:0] = strokes[1][-1:] * dice.chance(0.7)
                 pad.place([glyphs.curve(*stroke) for stroke in strokes], start - pad.x)
 
+    def bare_strokes(self) -> Scene:
+        """A 1 or a sign of ruler-straight strokes, with nothing else to show that it is writing."""
+        dice, pad, margins = self.dice, self.pad(Style.STRAIGHT), self.margins()
+        pad.hand = replace(pad.hand, slant=0, pen=(pen := min(pad.hand.pen, dice.scale(0.02, 0.2))), heavy=pen)
+        sign = dice.weighted({"1": 7, "=": 1, "+": 0.7, "7": 0.7, "4": 0.6})
+        if sign == "1":
+            pad.draw(-1j, 0, straight=True)
+            above, below = (dice.choice((0, dice.uniform(0, 0.7), dice.uniform(0.2, 0.7))) for _ in range(2))
+            side = dice.choice((dice.uniform(0.03, 0.15), dice.uniform(0.2, 1.2), dice.uniform(0.3, 0.9)))
+            # From edge to edge it is a 1 only in the middle; beside an edge it is a cell's border.
+            margins = Margins(side, above, side * dice.factor(0.15 + above * below * 4), below)
+        elif sign == "=":
+            length, apart = dice.uniform(0.7, 1.4), dice.uniform(0.25, 0.5)
+            pad.place([np.array([0, length]) - 1j * y for y in (0.3, 0.3 + apart)], 0)
+            margins = Margins(*(dice.uniform(0.2, 1.2) for _ in range(4)))
+        else:
+            pad.write(sign)
+        laid = self.lay(pad.inked(), margins)
+        return self.finished(laid, sign, set(), clean=dice.chance(0.6), bordered=min(astuple(margins)) > 0.3)
+
     def empty(self) -> Scene:
         """Now and then with the feet or the heads of the lines above and below."""
         if self.roomy and self.dice.chance(0.12):
             return self._speck()
         dice, laid = self.dice, self.lay(self.pad().inked(), self.margins())
         sheet = laid.sheet
+        if self.roomy and dice.chance(0.45):
+            laid = self._bare_form()
+            return self.finished(laid, "", set(), clean=dice.chance(0.4), bordered=False)
         if self._recent and sheet.height > 1.3 * sheet.unit and dice.chance(0.12):
             shown = sheet.unit * dice.uniform(0.05, 0.3)
             y = dice.choice((shown, sheet.height + sheet.unit - shown))
             sheet.write(dice.choice(self._recent), complex(sheet.width * dice.uniform(0, 0.5), y))
         return self.finished(laid, "", set())
+
+    def _bare_form(self) -> Laid:
+        """One thing that is no writing, large and in the middle, where a character would be."""
+        dice, unit = self.dice, self.dice.uniform(14, 36)
+        width, (left, top, right, bottom) = (
+            dice.scale(0.5, 3.5),
+            dice.uniform(0.2, 1.3) * dice.arrays.uniform(0.7, 1.3, 4),
+        )
+        sheet = Sheet(unit * (left + width + right), unit * (top + 1 + bottom), unit)
+        area = Area(unit * left, unit * top, unit * (left + width), unit * (top + 1), unit * (top + 1))
+        stationery.stand_in(sheet, area, dice)
+        return Laid(sheet, area, 0)
 
     def _speck(self) -> Scene:
         """What a closer look at dirt shows."""

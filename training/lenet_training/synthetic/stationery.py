@@ -31,6 +31,31 @@ def furnish(sheet: Sheet, area: Area, dice: Dice, amount: float, *, bordered: bo
             add(sheet, area, dice)
 
 
+def stand_in(sheet: Sheet, area: Area, dice: Dice) -> None:
+    """In the place of the writing: its box, a small sheet on a desk, dirt, a frame, or the edge of a shadow."""
+    middle, look = complex(area.left + area.right, area.top + area.bottom) / 2, Rule.any(sheet.unit * 0.7, dice)
+    offsets = np.array([-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j])
+    corners = (offsets.real * (area.right - area.left) + 1j * offsets.imag * (area.bottom - area.top)) / 2
+    match dice.weighted({"box": 3, "desk": 3, "dirt": 2.5, "frame": 1, "shadow": 1.5}):
+        case "box":
+            turned = middle + corners * cmath.rect(1, dice.jitter(0.035))
+            sheet.curves(turned[None, [0, 1, 2, 3, 0]], look)
+        case "desk":
+            sheet.cover(list(middle + corners * dice.uniform(1, 1.4) * cmath.rect(1, dice.jitter(0.12))), inside=False)
+        case "dirt":
+            across, down = dice.arrays.random((2, dice.randint(3, 25)))
+            spots, size = across * sheet.width + 1j * down * sheet.height, dice.uniform(0.3, 2)
+            sheet.curves(np.column_stack([spots, spots + 0.1]), Rule(size, dice.uniform(0.6, 1.5)))
+        case "frame":
+            inset = dice.uniform(0, 1.5) * (1 + 1j)
+            sheet.box(inset, complex(sheet.width - 1, sheet.height - 1) - inset, look)
+        case _:
+            along = cmath.rect(sheet.diagonal, dice.uniform(0, 6.283))
+            edge = middle + along * 1j * dice.uniform(-0.25, 0.25)
+            sheet.cover([edge - along, edge + along, edge + along * (1 + 1j), edge + along * (1j - 1)], inside=True)
+            sheet.outside[:] = cv2.GaussianBlur(sheet.outside, (0, 0), sheet.diagonal * dice.uniform(0.005, 0.05))
+
+
 def _pattern(sheet: Sheet, area: Area, dice: Dice) -> None:
     """Against forgery: waves, hatching, or a screen of dots."""
     tone, step = dice.uniform(0.08, 0.42) * sheet.faintest, max(sheet.unit * dice.uniform(0.1, 0.38), 2.5)

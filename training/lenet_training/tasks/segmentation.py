@@ -71,7 +71,10 @@ class Segmentation(Task):
         def example() -> tuple[Pixels, Truth]:
             scene, area = composer.scene(), dice.weighted(areas)
             is_tiny = scene.unit * (area / scene.picture.size) ** 0.5 < FEWEST_ROWS
-            small = thumbnail(scene.picture, dice.weighted(_FINER) if dice.chance(0.6 if is_tiny else 0.01) else area)
+            small = thumbnail(
+                scene.picture,
+                dice.weighted(_FINER) if dice.chance(0.6 if is_tiny else 0.01 if scene.text else 0.15) else area,
+            )
             ink = scaled(scene.shape, *small.shape[::-1])
             ink = np.minimum(ink * np.float32(290 / max(int(ink.max()), 1)), 255).astype(np.uint8)
             return small, Truth(ink, tuple(verdict in scene.verdicts for verdict in Verdict))
