@@ -7,8 +7,8 @@ from lenet_cli.options import Parser, number
 from lenet_cli.terminal import SOME_UNREADABLE, print_table, progress_bars, say
 
 _RECIPES = (
-    "fine-tune, digits, field, field-1998, fast, modern, colour, paper, paper-distorted, character-finder, line-finder, "
-    "polish"
+    "fine-tune, digits, field, field-1998, fast, modern, colour, paper, paper-distorted, "
+    "character-finder, line-finder, polish"
 )
 
 

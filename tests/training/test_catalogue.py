@@ -192,3 +192,11 @@ def test_ctc_sums_over_all_paths_and_lets_marks_pass_where_labels_omit_them(text
             total += math.prod(shares[step][number] for step, number in enumerate(path))
     loss = losses.ctc_loss(logits, [5], [text.characters], labels, [not text.has_all_marks])
     assert loss.item() == pytest.approx(-math.log(total))
+
+
+def test_a_network_goes_a_share_of_the_way_to_another():
+    recipe = load_recipe("modern")
+    ours, theirs = (Network(recipe.layers, list("012"), "grey") for _ in range(2))
+    wanted = [0.75 * own + 0.25 * its for own, its in zip(ours.parameters(), theirs.parameters(), strict=True)]
+    ours.take_over(theirs, 0.25)
+    torch.testing.assert_close(list(ours.parameters()), wanted)

@@ -1,6 +1,7 @@
 import json
 import shutil
 import subprocess
+import tomllib
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from lenet import DatasetError, DeviceError, ModelError
 from lenet.errors import TrainingError
 from lenet.files.writing import locked
 from lenet_training import train
+from lenet_training.defaults import built_in, merged
 from lenet_training.recipes import load_recipe
 from lenet_training.runs import CHECKPOINT, CURVES, RECORD, SHIPPED, WEIGHTS, load_run
 from tests.support import LENET, Stopped, lenet, stop_after, wait_until, write_idx
@@ -135,7 +137,11 @@ def test_trains_on_cuda(recipe, data, tmp_path):
 
 @pytest.mark.parametrize("name", SHIPPED)
 def test_the_shipped_runs_were_made_by_the_built_in_recipes(name):
-    assert load_run(name).recipe == load_recipe(name)
+    made, stages = load_run(name).recipe, load_recipe(name).model_dump()
+    if name.endswith("finder"):
+        polish = tomllib.loads(built_in()["polish"])
+        stages = merged(stages, {key: polish[key] for key in polish if key != "base"} | {"start": f"runs/{name}"})
+    assert made.model_dump() == stages
     assert (SHIPPED[name] / CURVES).is_file()
 
 

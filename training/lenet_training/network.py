@@ -136,8 +136,10 @@ class Network(nn.Sequential):
                     layer.weight.uniform_(-1, 1).mul_((3 / inputs).sqrt())
 
     @torch.no_grad()
-    def take_over(self, other: "Network") -> None:
-        """Start from another network's weights. If the classes differ, those that both have keep their rows."""
+    def take_over(self, other: "Network", share: float = 1.0) -> None:
+        """Take another network's weights, or go a `share` of the way to them. If the classes differ, those that both
+        have keep their rows.
+        """
         ours, theirs = self.state_dict(), other.state_dict()
         known = [label for label in self.labels if label in other.labels]
         rows, their_rows = ([network.labels.index(label) for label in known] for network in (self, other))
@@ -156,10 +158,9 @@ class Network(nn.Sequential):
                     f"the run to start from has another layer {name.partition('.')[0]} than the recipe; "
                     "the recipe fine-tune takes a run's own layers"
                 )
-            if skip:
-                ours[name][rows] = theirs[name][their_rows]
-            else:
-                ours[name].copy_(theirs[name])
+            own, its = (rows, their_rows) if skip else (..., ...)
+            taken = theirs[name][its].to(ours[name].device)
+            ours[name][own] = ours[name][own].lerp(taken, share) if share < 1 and taken.is_floating_point() else taken
 
 
 def parts_of(stage: nn.Module) -> tuple[nn.Module, nn.Module | None]:

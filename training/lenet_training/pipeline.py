@@ -139,6 +139,8 @@ def _trained(
         watched = held_out or checks[~task.are_rubbish(checks)][:_WATCHED]
         trainer.finish((Examples.joined([real, *lots]) for lots in epochs), watched, progress)
 
+    if start and recipe.schedule.keep:
+        network.take_over(start.network, recipe.schedule.keep)
     record: dict[str, Any] = dict(setting)
     if peer:
         try:

@@ -66,6 +66,7 @@ class Schedule(Section):
     rate: PositiveFloat
     weight_decay: NonNegativeFloat
     half_precision: bool
+    keep: Share
 
 
 class Thresholds(Section):

@@ -1,5 +1,6 @@
 """The synthetic examples of a run, made on every core while the network trains."""
 
+import math
 from collections.abc import Generator
 from contextlib import closing
 
@@ -45,14 +46,14 @@ def for_epochs(
     recipe, epochs = task.recipe, task.recipe.schedule.passes
     total, pool, size = min(recipe.synthetic.pool, epochs * per_epoch), list[Examples](), 0
     with closing(_lots(task, specimens, total, _TRAINING)) as lots:
-        for epoch in range(epochs):
+        for epoch in range(epochs * (first < epochs)):
             wanted = min(total * (epoch + 1) / max(_COMPLETE_BY * epochs, 1), total, (epoch + 1) * per_epoch)
             old = len(pool)
             while size < wanted:
                 pool.append(next(lots))
                 size += len(pool[-1])
                 if epoch <= first:
-                    progress("synthesising", size, total)
+                    progress("synthesising", min(size, math.ceil(wanted)), math.ceil(wanted))
             if epoch >= first:
                 yield _taken(pool, old, per_epoch, np.random.default_rng([recipe.seed, _REPEATS, epoch]))
 

@@ -71,7 +71,7 @@ def _found(
     def found(grey: Pixels, finding: Finding) -> Found:
         if finding.doubt is Verdict.PAGE:  # no part of it is the one that is meant
             return Found(thumbnail(scaled(grey, SIDE, SIDE), SIDE * SIDE), zoomed(len(grey) / SIDE), "page")
-        return replace(drawn(grey, finding), doubt=doubts[finding.doubt])
+        return replace(drawn(grey, finding), doubt=doubts[finding.doubt] if finding.is_sure else "unsure")
 
     findings = zip(greys, Finder(_network(model), sight).find(greys), strict=True)
     return [found(grey, finding) if finding else None for grey, finding in findings]

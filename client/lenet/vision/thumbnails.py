@@ -10,6 +10,7 @@ from lenet.arrays import Pixels
 GRID = 16  # a thumbnail's sides are multiples of this, since the finder halves them four times
 _SHORTEST, _LONGEST = 2 * GRID, 256 * GRID
 _LEAST_CONTRAST = 24  # grey levels; less is not stretched in full, so that bare paper stays flat
+_CRISP = 2.5  # shrunk so far, a stroke is as sharp as only a printed rule otherwise is, and so it is softened
 _FOR_COLOURS = 256 * 256  # pixels on which the channels are compared
 _FAR_BETTER = 2.5  # times the detail of brightness, from which a single channel is taken
 
@@ -45,6 +46,8 @@ def thumbnail_size(shape: tuple[int, ...], area: float) -> tuple[int, int]:
 def thumbnail(grey: Pixels, area: float) -> Pixels:
     """The median becomes 128, and what is furthest from it 0 or 255."""
     small = scaled(grey, *thumbnail_size(grey.shape, area))
+    if len(grey) >= _CRISP * len(small):
+        small = np.asarray(cv2.GaussianBlur(small, (3, 3), 0.5), np.uint8)
     levels = np.sort(small, axis=None, kind="stable")
     median = int(levels[len(levels) // 2])
     gain = 127 / max(median - int(levels[0]), int(levels[-1]) - median, _LEAST_CONTRAST)

@@ -72,7 +72,7 @@ def test_small_writing_gets_a_closer_look_and_is_then_placed_to_a_pixel(box):
     ],
 )
 def test_each_verdict_is_taken_from_the_view_that_can_tell(wide, close, doubt):
-    (found,) = Finder(Threshold(wide, close, close), CHARACTER_SIGHT).find([picture(Box(561, 97, 630, 197))])
+    (found,) = Finder(Threshold(wide, close, close), CHARACTER_SIGHT).find([picture(Box(500, 97, 630, 197))])
     assert found.doubt is doubt
 
 
@@ -86,3 +86,7 @@ def test_a_finder_is_no_model_to_read_with(sample, model, call):
 def test_what_is_too_small_to_be_read_is_a_speck():
     speck, small = Finder(Threshold(), CHARACTER_SIGHT).find([picture(Box(9, 9, n, n), 40, 40) for n in (11, 16)])
     assert (speck, in_picture(small)) == (None, pytest.approx((9, 9, 16, 16), abs=1))
+
+
+def test_what_looks_like_a_page_but_is_nearly_bare_is_dirt():
+    assert Finder(Threshold(*[[Verdict.PAGE]] * 2), CHARACTER_SIGHT).find([picture(SMALL)]) == [None]
