@@ -32,6 +32,7 @@ class Reason(StrEnum):
     PAGE = "page"
     LENGTH = "length"
     PATTERN = "pattern"
+    GRID = "grid"
 
     @property
     def status(self) -> Status:

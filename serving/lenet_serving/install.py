@@ -18,6 +18,7 @@ REQUIREMENTS = (
     "opencv-python-headless==5.1.0.95",
     "pi-heif==1.4.0",
     "pillow==13.0.0",
+    "pypdfium2==5.16.1",
     "regex==2026.12.32",
     "tenacity==9.2.1",
 )

@@ -6,7 +6,7 @@ import os
 import struct
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, Any, Protocol
 
 import cv2
@@ -16,7 +16,7 @@ from PIL import ExifTags, Image, ImageFile, ImageOps, ImageSequence, Unidentifie
 
 from lenet.arrays import Pixels
 from lenet.errors import InputError, one_line
-from lenet.files import plain
+from lenet.files import pdf, plain
 
 MAX_PIXELS = 250_000_000  # a 200-megapixel phone takes 199,756,800
 MAX_SIDE = 65_535  # as in JPEG
@@ -26,6 +26,8 @@ _SMALL_FILE = 1 << 16  # bytes
 # Pillow knows more, but some of its readers start other programs.
 FORMATS = ("PNG", "JPEG", "TIFF", "WEBP", "BMP", "GIF", "PPM", "JPEG2000", "AVIF")
 _THUMBNAIL_TAG, _THUMBNAIL_BIT = 254, 1  # TIFF's NewSubfileType
+_TIFF_STARTS = (b"II", b"MM")
+PAGE_MARK = "#page="  # between a file's name and a page's number, as in a link to a page of a PDF
 _HEIF_BRANDS = (b"hei", b"hev", b"mif1", b"msf1")
 SMALLEST_FLAT_SIDE = 8  # a shorter row of numbers is more likely something else than a picture
 
@@ -37,6 +39,7 @@ class Named:
     content: str | bytes
     name: str
     transposed: bool = False  # stored with rows for columns, as in EMNIST
+    page: int | None = None  # of a PDF or TIFF file, from 1; None for a file's only picture
 
 
 class Tensor(Protocol):
@@ -58,7 +61,7 @@ def decode(image: ImageLike) -> Pixels:
 def decode_with_zoom(image: ImageLike) -> tuple[Pixels, float]:
     """Also how many times larger the original is: 1, unless it was shrunk as it was read."""
     if isinstance(image, Named):
-        pixels, zoom = _decoded(image.content, image.name)
+        pixels, zoom = _decoded(image.content, image.name, image.page)
         return np.ascontiguousarray(pixels.swapaxes(0, 1)) if image.transposed else pixels, zoom
     if isinstance(image, Mapping):
         if not (content := image.get("bytes") or image.get("path")):
@@ -67,13 +70,42 @@ def decode_with_zoom(image: ImageLike) -> tuple[Pixels, float]:
     return _decoded(image, os.fspath(image) if isinstance(image, str | os.PathLike) else "the image")
 
 
-def _decoded(image: Any, name: str) -> tuple[Pixels, float]:
+def count_pages(file: Named) -> int:
+    """1 for any picture that is neither PDF nor TIFF. Raises `InputError` if it cannot be opened."""
+    with _translated(file.name), _binary(file.content) as content:
+        start = content.read(len(pdf.START))
+        if start == pdf.START:
+            return pdf.count_pages(content, file.name)
+        return len(_frames_of_pages(_opened(content))) if start.startswith(_TIFF_STARTS) else 1
+
+
+def page_of(file: Named, number: int) -> Named:
+    return replace(file, name=f"{file.name}{PAGE_MARK}{number}", page=number)
+
+
+def pages_of(file: Named) -> list[Named]:
+    """Each page under a name of its own; but the file as it is, if it has one page or will give an error."""
+    try:
+        count = count_pages(file)
+    except InputError:
+        return [file]
+    return [page_of(file, number) for number in range(1, count + 1)] if count > 1 else [file]
+
+
+@contextmanager
+def _binary(content: str | os.PathLike[str] | bytes | bytearray | memoryview) -> Iterator[IO[bytes]]:
+    if isinstance(content, str | os.PathLike):
+        with open(content, "rb") as file:  # noqa: PTH123 - making a Path takes longer than opening
+            yield file if file.seekable() else io.BytesIO(file.read())
+    else:
+        yield io.BytesIO(content)
+
+
+def _decoded(image: Any, name: str, page: int | None = None) -> tuple[Pixels, float]:
     with _translated(name):
-        if isinstance(image, str | os.PathLike):
-            with open(image, "rb") as file:  # noqa: PTH123 - making a Path takes longer than opening
-                return _from_file(file if file.seekable() else io.BytesIO(file.read()), name)
-        if isinstance(image, bytes | bytearray | memoryview):
-            return _from_file(io.BytesIO(image), name)
+        if isinstance(image, str | os.PathLike | bytes | bytearray | memoryview):
+            with _binary(image) as file:
+                return _from_file(file, name, page)
         if isinstance(image, Image.Image):
             return _from_pillow(image, name, max(image.size))
         if isinstance(image, list) or hasattr(image, "__array__"):
@@ -114,7 +146,7 @@ def _translated(name: str) -> Iterator[None]:
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise InputError(f"{name} has more pixels than Pillow takes in this format; scale it down") from error
     except UnidentifiedImageError as error:
-        kinds = "PNG, JPEG, HEIC, TIFF, WebP, BMP or GIF"
+        kinds = "PNG, JPEG, HEIC, TIFF, WebP, BMP, GIF or PDF"
         raise InputError(f"{name} is not a picture that can be read, or is cut off; save it as {kinds}") from error
     except Exception as error:  # decoders raise nearly every built-in error on damaged files
         if _is_out_of_memory(error):
@@ -160,6 +192,8 @@ def pixels_in(content: bytes) -> int:
     """How many pixels `decode` would unpack from a file: none, if it would refuse it from its header."""
     try:
         with _translated(""):
+            if content.startswith(pdf.START):
+                return pdf.pixels_in(io.BytesIO(content), 1, _KEPT_PIXELS)
             size = _opened(io.BytesIO(content)).size
             _shrink_factor(size, "")
     except InputError:
@@ -167,8 +201,16 @@ def pixels_in(content: bytes) -> int:
     return math.prod(size)
 
 
-def _from_file(file: IO[bytes], name: str) -> tuple[Pixels, float]:
+def _from_file(file: IO[bytes], name: str, page: int | None = None) -> tuple[Pixels, float]:
     start = file.read(_SMALL_FILE)
+    if start.startswith(pdf.START):
+        if page is None and pdf.count_pages(file, name) > 1:
+            raise _several_pages(name)
+        return pdf.drawn(file, page or 1, name, _KEPT_PIXELS), 1.0
+    if page and start.startswith(_TIFF_STARTS):
+        picture = _opened(file)
+        picture.seek(_frames_of_pages(picture)[page - 1])
+        return _from_frame(picture, name, max(picture.size))
     if len(start) < _SMALL_FILE and (pixels := plain.decoded(start)) is not None:
         return _opaque(pixels), 1.0
     picture = _opened(file)
@@ -194,9 +236,17 @@ def _has_more_pages(picture: Image.Image) -> bool:
     if picture.format != "TIFF":
         return True
     shown = picture.tell()
-    pages = [n for n, page in enumerate(ImageSequence.Iterator(picture)) if not _is_thumbnail(page)]
+    pages = _frames_of_pages(picture)
     picture.seek(pages[0] if len(pages) == 1 else shown)
     return len(pages) != 1
+
+
+def _frames_of_pages(tiff: Image.Image) -> list[int]:
+    return [n for n, page in enumerate(ImageSequence.Iterator(tiff)) if not _is_thumbnail(page)] or [0]
+
+
+def _several_pages(name: str) -> InputError:
+    return InputError(f"{name} has several pages or frames; give each as an image of its own")
 
 
 def _is_thumbnail(page: Image.Image) -> bool:
@@ -211,7 +261,11 @@ def _reserve(tiff: ImageFile.ImageFile) -> None:
 
 def _from_pillow(picture: Image.Image, name: str, original_side: int) -> tuple[Pixels, float]:
     if _has_more_pages(picture):
-        raise InputError(f"{name} has several pages or frames; give each as an image of its own")
+        raise _several_pages(name)
+    return _from_frame(picture, name, original_side)
+
+
+def _from_frame(picture: Image.Image, name: str, original_side: int) -> tuple[Pixels, float]:
     factor = _shrink_factor(picture.size, name)
     if isinstance(picture, ImageFile.ImageFile) and picture.format == "TIFF" and picture.tile and factor > 1:
         _reserve(picture)

@@ -1,0 +1,1 @@
+"""Whole pages: their tables, and the fields of a form."""

@@ -1,0 +1,42 @@
+"""Where a cell or a field lies on its page, and its upright picture."""
+
+import math
+
+import cv2
+import numpy as np
+
+from lenet.arrays import Pixels
+from lenet.vision.box import Box
+from lenet.vision.found import Matrix
+
+Point = tuple[float, float]  # x and y, from the page's top left corner
+# The top left, top right, bottom right and bottom left corners, as one who reads the writing would name them.
+Outline = tuple[Point, ...]
+
+
+def box_around(outline: Outline, size: tuple[int, int]) -> Box:
+    """Within a page of that width and height."""
+    xs, ys = zip(*outline, strict=True)
+    sides = zip((min(xs), min(ys), max(xs), max(ys)), size * 2, strict=True)
+    return Box(*(min(max(round(side), 0), limit) for side, limit in sides))
+
+
+def to_page(outline: Outline, margin: float = 0.0) -> tuple[Matrix, tuple[int, int]]:
+    """The map from an outline's upright picture to the page, both counted from their corners, and that picture's
+    width and height. `margin` is added all round, in lengths of the shorter side.
+    """
+    top, right, bottom, left = (math.dist(outline[n], outline[(n + 1) % 4]) for n in range(4))
+    width, height = max(round((top + bottom) / 2), 1), max(round((left + right) / 2), 1)
+    spare = round(margin * min(width, height))
+    upright = np.array([[0, 0], [width, 0], [width, height], [0, height]], np.float32) + spare
+    matrix = cv2.getPerspectiveTransform(upright, np.array(outline, np.float32))
+    return np.asarray(matrix, np.float64), (width + 2 * spare, height + 2 * spare)
+
+
+def cut_out(picture: Pixels, outline: Outline, zoom: float = 1.0, margin: float = 0.0) -> Pixels:
+    """The upright picture of what is in the outline. `picture` and `zoom` are what `decode_with_zoom` gives."""
+    matrix, size = to_page(tuple((x / zoom, y / zoom) for x, y in outline), margin)
+    half = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])  # OpenCV counts from the centres of pixels
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    warped = cv2.warpPerspective(picture, np.linalg.inv(half) @ matrix @ half, size, None, flags, cv2.BORDER_REPLICATE)
+    return np.asarray(warped, np.uint8)
