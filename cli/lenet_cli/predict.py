@@ -1,11 +1,13 @@
 """`lenet predict` and `lenet read`"""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 
 from lenet import Client, Prediction, Status
+from lenet.files.images import Named
+from lenet.files.pages import pages_of
 from lenet.readers import CharacterReader
 from lenet_cli.options import Parser
 from lenet_cli.terminal import SOME_UNREADABLE, printable, say
@@ -16,7 +18,7 @@ def predict(arguments: list[str]) -> int:
     parser = _with_images(Parser(predict))
     given = parser.parse(arguments)
     with parser.client(given) as client:
-        statuses = _print_all(client, client.predict_many(given.images, debug=given.debug), given.json)
+        statuses = _print_all(client, client.predict_many(_pages(given.images), debug=given.debug), given.json)
         if isinstance(client.reader, CharacterReader) and statuses & {Status.REVIEW, Status.REJECTED}:
             say("note: this reads one character a picture; for a number of several digits, use `lenet read`")
     return SOME_UNREADABLE if Status.ERROR in statuses else 0
@@ -28,7 +30,7 @@ def read(arguments: list[str]) -> int:
     parser.add_constraints()
     given = parser.parse(arguments)
     with parser.client(given, fields=True) as client:
-        readings = client.read_many(given.images, length=given.length, pattern=given.pattern, debug=given.debug)
+        readings = client.read_many(_pages(given.images), length=given.length, pattern=given.pattern, debug=given.debug)
         return SOME_UNREADABLE if Status.ERROR in _print_all(client, readings, given.json) else 0
 
 
@@ -38,6 +40,10 @@ def _with_images(parser: Parser) -> Parser:
     parser.add_json()
     parser.add_model()
     return parser
+
+
+def _pages(paths: list[str]) -> Iterator[Named]:
+    return (page for path in paths for page in pages_of(Named(path, path)))
 
 
 def _print_all(client: Client, predictions: Iterable[Prediction], as_json: bool) -> set[Status]:

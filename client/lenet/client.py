@@ -11,7 +11,7 @@ import numpy as np
 
 from lenet.arrays import Outputs, Pixels
 from lenet.errors import InputError, LenetError, ModelError
-from lenet.files.images import ImageLike, as_array
+from lenet.files.images import ImageLike, Named, as_array
 from lenet.model.card import ModelCard
 from lenet.readers import READERS, Answers, LineReader, Prepared, Reader, Rules
 from lenet.readers.constraints import Length, LengthLike, Pattern
@@ -252,6 +252,8 @@ def _check_takes(model: Model, prepared: Prepared) -> None:
 
 
 def _id_of(image: ImageLike, row: int) -> str:
+    if isinstance(image, Named):
+        return image.name
     return os.fspath(image) if isinstance(image, str | os.PathLike) else str(row)
 
 

@@ -18,7 +18,6 @@ _BY_START = {
     rb"7z\xbc\xaf": ("a 7-Zip archive", "unpack it"),
     rb"Rar!\x1a": ("a RAR archive", "unpack it"),
     rb"\x28\xb5\x2f\xfd": ("compressed with Zstandard", "unpack it"),
-    rb"%PDF-": ("a PDF file", "save its pages as images, and give their folder"),
     rb"(?i)(\s|%[^\n]*\n)*@relation": ("an ARFF file", f"load it with scipy.io.arff, {_TO_NPZ}"),
     rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html)": ("a web page", "if it is a download, that failed; fetch it again"),
     rb"version https://git-lfs": ("only a Git LFS pointer", "fetch the file itself with `git lfs pull`"),

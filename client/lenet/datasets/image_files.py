@@ -1,4 +1,4 @@
-"""A file for each image: in folders, named by a glob, or in a zip or tar archive."""
+"""Files of images or of pages: in folders, named by a glob, or in a zip or tar archive."""
 
 import glob
 import hashlib
@@ -11,7 +11,9 @@ import zipfile
 from abc import abstractmethod
 from array import array
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
+from itertools import groupby, starmap
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -19,17 +21,23 @@ from lenet.datasets.base import FILE_BYTES, FILE_ROWS, ZIP_DAMAGE, Chunk, Datase
 from lenet.datasets.index import scratch_database
 from lenet.errors import InputError, one_line
 from lenet.files.images import ImageLike, Named
+from lenet.files.pages import count_pages, page_name, torn_out
 
-# A file with one of these names gets a row even if it cannot be read: a scan saved as PDF must not just be missing.
+# A file with one of these names gets a row even if it cannot be read: a scan saved as SVG must not just be missing.
 IMAGE_NAME = re.compile(r"\.(png|jpe?g|jpe|jfif|tiff?|webp|bmp|gif|hei[cf]|avif|p[bgpn]m|jp2|pdf|svg|dng)$", re.I)
 IMAGE_START = re.compile(
-    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|RIFF....WEBP|BM....\0\0\0\0|....ftyp(hei|mif1|avif)", re.S
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|RIFF....WEBP|BM....\0\0\0\0|....ftyp(hei|mif1|avif)|%PDF-", re.S
 )
+_ONE_PAGE = re.compile(r"\.(png|jpe?g|webp|bmp|gif|hei[cf]|p[bgpn]m)$", re.I)  # not worth opening to count them
 _LITTER = re.compile(r"(^|/)(\.[^./]|(__macosx|thumbs\.db|desktop\.ini|@eadir|[^/]*\.unfinished)(/|$))", re.I)
 _SEEN = ".seen.png"  # what `--debug` writes
 _CLASS_FILE, _LONGEST_CLASS = ".cls", 256  # WebDataset's label, beside the image of the same name
 LABEL_TABLE = re.compile(r"(^|/)(labels|metadata|_classes)\.(csv|tsv|xlsx|xls|ods|jsonl|parquet)$", re.I)
+_PAGE_BYTES = FILE_BYTES // 8  # what a page counts for in a chunk, whatever the size of its file
 MAX_MEMBER_BYTES = 1 << 30  # of one image in an archive, which has to be held whole
+
+
+_Row = tuple[bytes, int, int, int]  # a file's name, its size, a number that changes with it, and a page
 
 
 def _is_litter(name: str) -> bool:
@@ -40,6 +48,11 @@ def _is_litter(name: str) -> bool:
 def _as_text(name: str) -> str:
     """A name that is not UTF-8 keeps its bytes visible, as \\xe9."""
     return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
+
+
+def _id_of(name: bytes, page: int) -> str:
+    file = _as_text(os.fsdecode(name))
+    return page_name(file, page) if page else file
 
 
 def _sample_of(name: str) -> bytes:
@@ -58,15 +71,18 @@ class ImageFiles(Dataset):
         self.source = source
         self._index = scratch_database(
             self,
-            "CREATE TABLE images (name BLOB, size INTEGER, stamp INTEGER); CREATE TABLE others (name BLOB);"
-            "CREATE TABLE left_out (name BLOB);"
+            # A row for each page, whose number is 0 if it is its file's only one.
+            "CREATE TABLE images (name BLOB, size INTEGER, stamp INTEGER, page INTEGER);"
+            "CREATE TABLE others (name BLOB); CREATE TABLE left_out (name BLOB, page INTEGER);"
             "CREATE TABLE classes (sample BLOB PRIMARY KEY, label TEXT) WITHOUT ROWID",
         )
         self._seen, self.has_class_files = 0, False
         with reading(source, *ZIP_DAMAGE, tarfile.TarError):
-            self._index.executemany("INSERT INTO images VALUES (?, ?, ?)", self._listing())
-        self._index.execute("CREATE INDEX by_name ON images (name)")
+            self._index.executemany("INSERT INTO images VALUES (?, ?, ?, ?)", self._listing())
+        self._index.execute("CREATE INDEX by_name ON images (name, stamp, page)")
         (self.count,) = self._index.execute("SELECT count(*) FROM images").fetchone()
+        if self._index.execute("SELECT 1 FROM images WHERE page").fetchone():
+            self.part = "by pages"
         others = (name for name in self.others() if not LABEL_TABLE.search(name))
         if example := next(others, None):
             self.notes += (
@@ -76,12 +92,26 @@ class ImageFiles(Dataset):
             self.notes += (f"pictures from --debug passed over: {self._seen:,}",)
 
     @abstractmethod
-    def _listing(self) -> Iterator[tuple[bytes, int, int]]:
-        """Each image's name, size, and a number that changes with it."""
+    def _listing(self) -> Iterator[_Row]:
+        """What `_pages` gives for each file."""
 
     @abstractmethod
     def _images(self) -> Iterator[tuple[str, int, ImageLike | InputError]]:
         """Each image's id, size and content."""
+
+    def _pages(self, name: str, size: int, stamp: int, opened: Callable[[], IO[bytes]]) -> Iterator[_Row]:
+        """None, if the file is no image."""
+        if not self._is_image(name, opened):
+            return
+        count = 1
+        if not _ONE_PAGE.search(name):
+            with suppress(Exception), opened() as file:  # the error comes when it is read
+                count = self._count_pages(file, size)
+        for page in range(1, count + 1) if count > 1 else [0]:
+            yield os.fsencode(name), size, stamp, page
+
+    def _count_pages(self, file: IO[bytes], size: int) -> int:
+        return count_pages(file)
 
     def _is_image(self, name: str, opened: Callable[[], IO[bytes]]) -> bool:
         if _is_litter(name):
@@ -110,7 +140,7 @@ class ImageFiles(Dataset):
         return (os.fsdecode(name) for (name,) in self._index.execute("SELECT name FROM others ORDER BY name"))
 
     def left_out(self) -> Iterator[str]:
-        return (_as_text(os.fsdecode(name)) for (name,) in self._index.execute("SELECT name FROM left_out"))
+        return starmap(_id_of, self._index.execute("SELECT name, page FROM left_out"))
 
     def has_any_in(self, folder: str) -> bool:
         bounds = os.fsencode(f"{folder}/"), os.fsencode(f"{folder}0")  # "0" is the character after "/"
@@ -123,9 +153,9 @@ class ImageFiles(Dataset):
 
     def keep(self, is_wanted: Callable[[str], bool]) -> None:
         """Leave out the other images."""
-        rows = self._index.execute("SELECT rowid, name FROM images")
-        unwanted = array("q", (row for row, name in rows if not is_wanted(_as_text(os.fsdecode(name)))))
-        self._index.executemany("INSERT INTO left_out SELECT name FROM images WHERE rowid = ?", zip(unwanted))
+        rows = self._index.execute("SELECT rowid, name, page FROM images")
+        unwanted = array("q", (row for row, name, page in rows if not is_wanted(_id_of(name, page))))
+        self._index.executemany("INSERT INTO left_out SELECT name, page FROM images WHERE rowid = ?", zip(unwanted))
         self._index.executemany("DELETE FROM images WHERE rowid = ?", zip(unwanted))
         self.count -= len(unwanted)
         if unwanted:  # an archive's content no longer says what is read
@@ -133,15 +163,15 @@ class ImageFiles(Dataset):
 
     def _listing_hash(self) -> str:
         digest = hashlib.sha256()
-        for row in self._rows():
-            digest.update(b"%b\0%d %d\0" % row)
+        for name, size, stamp, page in self._rows():
+            digest.update(b"%b\0%d %d\0" % (name, size, stamp) + (b"%d\0" % page if page else b""))
         return digest.hexdigest()
 
-    def _rows(self) -> Iterator[tuple[bytes, int, int]]:
-        return self._index.execute("SELECT name, size, stamp FROM images ORDER BY name")
+    def _rows(self) -> Iterator[_Row]:
+        return self._index.execute("SELECT * FROM images ORDER BY name, stamp, page")
 
     def ids(self) -> Iterator[str]:
-        return (_as_text(os.fsdecode(name)) for name, _, _ in self._rows())
+        return (_id_of(name, page) for name, _, _, page in self._rows())
 
     def chunks(self) -> Iterator[Chunk]:
         ids: list[str] = []
@@ -172,7 +202,7 @@ class Folder(ImageFiles):
 
         return walk("", frozenset([os.path.realpath(self.source)]))
 
-    def _listing(self) -> Iterator[tuple[bytes, int, int]]:
+    def _listing(self) -> Iterator[_Row]:
         for name in self._paths():
             path = os.path.join(self.source, name)  # noqa: PTH118 - a Path for each of a million files is slow
             try:
@@ -181,14 +211,14 @@ class Folder(ImageFiles):
                 size, stamp, is_file = 0, 0, True
             else:
                 size, stamp, is_file = status.st_size, status.st_mtime_ns, stat.S_ISREG(status.st_mode)
-            if is_file and self._is_image(name, partial(io.FileIO, path)):
-                yield os.fsencode(name), size, stamp
+            if is_file:
+                yield from self._pages(name, size, stamp, partial(io.FileIO, path))
 
     def _images(self) -> Iterator[tuple[str, int, ImageLike | InputError]]:
         root = f"{self.source.absolute()}{os.sep}"
-        for raw, size, _ in self._rows():
-            name = os.fsdecode(raw)
-            yield _as_text(name), size, Named(root + name, _as_text(name))
+        for raw, size, _, page in self._rows():
+            name = _id_of(raw, page)
+            yield name, _PAGE_BYTES if page else size, Named(root + os.fsdecode(raw), name, page=page or None)
 
     def files(self) -> list[Path]:
         return []
@@ -211,49 +241,89 @@ class Glob(Folder):
         return (name.replace(os.sep, "/") for name in names)
 
 
+class OneFile(Folder):
+    """The pages of one file, whatever its name."""
+
+    def __init__(self, path: Path) -> None:
+        self._name = path.name
+        super().__init__(path.parent)
+
+    def _paths(self) -> Iterator[str]:
+        yield self._name
+
+    def _is_image(self, name: str, opened: Callable[[], IO[bytes]]) -> bool:
+        return True
+
+
 def _member_name(name: str) -> str:
     """Archives made on Windows part folders with backslashes, and `tar` starts names with `./`."""
     return str(PurePosixPath(name.replace("\\", "/"))).lstrip("/")
 
 
-def _member(name: str, size: int, read: Callable[[], bytes]) -> tuple[str, int, ImageLike | InputError]:
-    name = _as_text(name)
-    if size > MAX_MEMBER_BYTES:
-        return name, 0, InputError(f"{name} is over {MAX_MEMBER_BYTES >> 30} GiB; scale it down")
-    return name, size, Named(read(), name)
+class _Archive(ImageFiles):
+    """Nothing is unpacked to disk."""
+
+    def _count_pages(self, file: IO[bytes], size: int) -> int:
+        """From a copy: going back in a compressed member means unpacking it again."""
+        return count_pages(io.BytesIO(file.read())) if size <= MAX_MEMBER_BYTES else 1
+
+    def _members(self, order: str) -> Iterator[tuple[bytes, int, int, list[int]]]:
+        """Each one's name, size, place in the archive, and pages."""
+        rows = self._index.execute(f"SELECT * FROM images ORDER BY {order}")
+        return ((*member, [row[3] for row in pages]) for member, pages in groupby(rows, lambda row: row[:3]))
 
 
-class Zip(ImageFiles):
-    """By name, as for a folder. Nothing is unpacked to disk."""
+def _unpacked(
+    name: bytes, size: int, pages: list[int], read: Callable[[], bytes | InputError]
+) -> Iterator[tuple[str, int, ImageLike | InputError]]:
+    file = _id_of(name, 0)
+    too_large = InputError(f"{file} is over {MAX_MEMBER_BYTES >> 30} GiB; scale it down")
+    content = too_large if size > MAX_MEMBER_BYTES else read()
+    for page in pages:
+        if isinstance(content, InputError):
+            yield _id_of(name, page), 0, content
+        elif page:
+            yield _id_of(name, page), _PAGE_BYTES, torn_out(Named(content, file), page)
+        else:
+            yield file, size, Named(content, file)
+
+
+class Zip(_Archive):
+    """By name, as for a folder."""
 
     def __init__(self, source: Path, archive: zipfile.ZipFile) -> None:
-        self._members = archive.infolist()
+        self._directory = archive.infolist()
         self._archive = archive
         super().__init__(source)
         del self._archive
 
-    def _listing(self) -> Iterator[tuple[bytes, int, int]]:
-        for number, member in enumerate(self._members):
+    def _listing(self) -> Iterator[_Row]:
+        for number, member in enumerate(self._directory):
             name = member.filename
             if not member.flag_bits & 0x800 and not name.isascii():
                 # macOS and Info-ZIP write UTF-8 without the flag that says so.
                 name = os.fsdecode(name.encode("cp437"))
-            if not member.is_dir() and self._is_image(_member_name(name), partial(self._archive.open, member)):
-                yield os.fsencode(_member_name(name)), member.file_size, number
+            if not member.is_dir():
+                yield from self._pages(
+                    _member_name(name), member.file_size, number, partial(self._archive.open, member)
+                )
 
     def _images(self) -> Iterator[tuple[str, int, ImageLike | InputError]]:
-        self._members = []  # the directory is large, and is about to be read again
+        self._directory = []  # it is large, and is about to be read again
         with reading(self.source, *ZIP_DAMAGE), zipfile.ZipFile(self.source) as archive:
             members = archive.infolist()
-            for raw, size, number in self._rows():
-                name = os.fsdecode(raw)
-                try:
-                    yield _member(name, size, partial(archive.read, members[number]))
-                except Exception as error:  # each method of compression has errors of its own
-                    yield _as_text(name), 0, InputError(f"cannot unpack {_as_text(name)}: {one_line(error)}")
+            for name, size, number, pages in self._members("name, stamp, page"):
+                yield from _unpacked(name, size, pages, partial(_unzipped, archive, members[number], name))
 
 
-class Tar(ImageFiles):
+def _unzipped(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: bytes) -> bytes | InputError:
+    try:
+        return archive.read(member)
+    except Exception as error:  # each method of compression has errors of its own
+        return InputError(f"cannot unpack {_id_of(name, 0)}: {one_line(error)}")
+
+
+class Tar(_Archive):
     """In the archive's own order, since a compressed one can only be read from its start."""
 
     def __init__(self, source: Path, shards: Sequence[str] = ()) -> None:
@@ -280,18 +350,17 @@ class Tar(ImageFiles):
                 while archive.fileobj.read(1 << 20):  # on to the checksum, if it is compressed
                     pass
 
-    def _listing(self) -> Iterator[tuple[bytes, int, int]]:
+    def _listing(self) -> Iterator[_Row]:
         for number, (name, archive, member) in enumerate(self._files()):
-            if self._is_image(name, partial(_opened, archive, member)):
-                yield os.fsencode(name), member.size, number
+            yield from self._pages(name, member.size, number, partial(_opened, archive, member))
 
     def _images(self) -> Iterator[tuple[str, int, ImageLike | InputError]]:
         with reading(self.source, tarfile.TarError):
             files = enumerate(self._files())
-            for size, wanted in self._index.execute("SELECT size, stamp FROM images ORDER BY rowid"):
+            for raw, size, wanted, pages in self._members("rowid"):
                 name, archive, member = next(found for number, found in files if number == wanted)
                 if member.isfile():
-                    yield _member(name, size, _opened(archive, member).read)
+                    yield from _unpacked(raw, size, pages, _opened(archive, member).read)
                 else:
                     cause = "is a link; make the archive with tar --dereference --hard-dereference"
                     yield _as_text(name), 0, InputError(f"{_as_text(name)} {cause}")

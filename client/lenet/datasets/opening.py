@@ -9,10 +9,11 @@ from pathlib import Path
 from lenet.datasets import formats, idx, npy, records, shards
 from lenet.datasets.arrays import ArrayDataset
 from lenet.datasets.base import ZIP_DAMAGE, Dataset, reading, start_of
-from lenet.datasets.image_files import IMAGE_START, Folder, Glob, ImageFiles, Tar, Zip
+from lenet.datasets.image_files import IMAGE_START, Folder, Glob, ImageFiles, OneFile, Tar, Zip
 from lenet.datasets.pixel_csv import PixelCsv
 from lenet.datasets.splits import Choice, folder_part, note_on, split_of
 from lenet.errors import DatasetError
+from lenet.files import pdf, tiff
 
 _TAR_MAGIC, _TAR_MAGIC_AT = b"ustar", 257
 
@@ -40,6 +41,8 @@ class Opener:
             return self._zip(path)
         if start.startswith(_TAR_MAGIC, _TAR_MAGIC_AT):
             return self._images(Tar(path))
+        if start.startswith((pdf.START, *tiff.STARTS)):
+            return OneFile(path)
         if IMAGE_START.match(start):
             raise DatasetError(f"{path} is one image; use `lenet predict`, or give its folder")
         if start.startswith(b"\0\0"):

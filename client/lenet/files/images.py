@@ -6,17 +6,17 @@ import os
 import struct
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
-from typing import IO, Any, Protocol
+from dataclasses import dataclass
+from typing import IO, Any, Protocol, cast
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageFile, ImageOps, ImageSequence, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from lenet.arrays import Pixels
 from lenet.errors import InputError, one_line
-from lenet.files import pdf, plain
+from lenet.files import pdf, plain, tiff
 
 MAX_PIXELS = 250_000_000  # a 200-megapixel phone takes 199,756,800
 MAX_SIDE = 65_535  # as in JPEG
@@ -25,9 +25,6 @@ _KEPT_PIXELS = 13_000_000
 _SMALL_FILE = 1 << 16  # bytes
 # Pillow knows more, but some of its readers start other programs.
 FORMATS = ("PNG", "JPEG", "TIFF", "WEBP", "BMP", "GIF", "PPM", "JPEG2000", "AVIF")
-_THUMBNAIL_TAG, _THUMBNAIL_BIT = 254, 1  # TIFF's NewSubfileType
-_TIFF_STARTS = (b"II", b"MM")
-PAGE_MARK = "#page="  # between a file's name and a page's number, as in a link to a page of a PDF
 _HEIF_BRANDS = (b"hei", b"hev", b"mif1", b"msf1")
 SMALLEST_FLAT_SIDE = 8  # a shorter row of numbers is more likely something else than a picture
 
@@ -40,6 +37,7 @@ class Named:
     name: str
     transposed: bool = False  # stored with rows for columns, as in EMNIST
     page: int | None = None  # of a PDF or TIFF file, from 1; None for a file's only picture
+    is_torn_out: bool = False  # `content` is no more than that page
 
 
 class Tensor(Protocol):
@@ -61,7 +59,7 @@ def decode(image: ImageLike) -> Pixels:
 def decode_with_zoom(image: ImageLike) -> tuple[Pixels, float]:
     """Also how many times larger the original is: 1, unless it was shrunk as it was read."""
     if isinstance(image, Named):
-        pixels, zoom = _decoded(image.content, image.name, image.page)
+        pixels, zoom = _decoded(image.content, image.name, None if image.is_torn_out else image.page)
         return np.ascontiguousarray(pixels.swapaxes(0, 1)) if image.transposed else pixels, zoom
     if isinstance(image, Mapping):
         if not (content := image.get("bytes") or image.get("path")):
@@ -70,30 +68,8 @@ def decode_with_zoom(image: ImageLike) -> tuple[Pixels, float]:
     return _decoded(image, os.fspath(image) if isinstance(image, str | os.PathLike) else "the image")
 
 
-def count_pages(file: Named) -> int:
-    """1 for any picture that is neither PDF nor TIFF. Raises `InputError` if it cannot be opened."""
-    with _translated(file.name), _binary(file.content) as content:
-        start = content.read(len(pdf.START))
-        if start == pdf.START:
-            return pdf.count_pages(content, file.name)
-        return len(_frames_of_pages(_opened(content))) if start.startswith(_TIFF_STARTS) else 1
-
-
-def page_of(file: Named, number: int) -> Named:
-    return replace(file, name=f"{file.name}{PAGE_MARK}{number}", page=number)
-
-
-def pages_of(file: Named) -> list[Named]:
-    """Each page under a name of its own; but the file as it is, if it has one page or will give an error."""
-    try:
-        count = count_pages(file)
-    except InputError:
-        return [file]
-    return [page_of(file, number) for number in range(1, count + 1)] if count > 1 else [file]
-
-
 @contextmanager
-def _binary(content: str | os.PathLike[str] | bytes | bytearray | memoryview) -> Iterator[IO[bytes]]:
+def binary(content: str | os.PathLike[str] | bytes | bytearray | memoryview) -> Iterator[IO[bytes]]:
     if isinstance(content, str | os.PathLike):
         with open(content, "rb") as file:  # noqa: PTH123 - making a Path takes longer than opening
             yield file if file.seekable() else io.BytesIO(file.read())
@@ -102,9 +78,9 @@ def _binary(content: str | os.PathLike[str] | bytes | bytearray | memoryview) ->
 
 
 def _decoded(image: Any, name: str, page: int | None = None) -> tuple[Pixels, float]:
-    with _translated(name):
+    with translated(name):
         if isinstance(image, str | os.PathLike | bytes | bytearray | memoryview):
-            with _binary(image) as file:
+            with binary(image) as file:
                 return _from_file(file, name, page)
         if isinstance(image, Image.Image):
             return _from_pillow(image, name, max(image.size))
@@ -138,7 +114,7 @@ def _unflattened(array: NDArray[Any]) -> NDArray[Any]:
 
 
 @contextmanager
-def _translated(name: str) -> Iterator[None]:
+def translated(name: str) -> Iterator[None]:
     try:
         yield
     except InputError:
@@ -191,7 +167,7 @@ def _opened(file: IO[bytes]) -> ImageFile.ImageFile:
 def pixels_in(content: bytes) -> int:
     """How many pixels `decode` would unpack from a file: none, if it would refuse it from its header."""
     try:
-        with _translated(""):
+        with translated(""):
             if content.startswith(pdf.START):
                 return pdf.pixels_in(io.BytesIO(content), 1, _KEPT_PIXELS)
             size = _opened(io.BytesIO(content)).size
@@ -207,9 +183,10 @@ def _from_file(file: IO[bytes], name: str, page: int | None = None) -> tuple[Pix
         if page is None and pdf.count_pages(file, name) > 1:
             raise _several_pages(name)
         return pdf.drawn(file, page or 1, name, _KEPT_PIXELS), 1.0
-    if page and start.startswith(_TIFF_STARTS):
-        picture = _opened(file)
-        picture.seek(_frames_of_pages(picture)[page - 1])
+    if start.startswith(tiff.STARTS) and len(offsets := tiff.page_offsets(file)) > 0:
+        if page is None and len(offsets) > 1:
+            raise _several_pages(name)
+        picture = _tiff_page(file, offsets[(page or 1) - 1], name)
         return _from_frame(picture, name, max(picture.size))
     if len(start) < _SMALL_FILE and (pixels := plain.decoded(start)) is not None:
         return _opaque(pixels), 1.0
@@ -223,6 +200,25 @@ def _from_file(file: IO[bytes], name: str, page: int | None = None) -> tuple[Pix
     return _from_pillow(picture, name, side)
 
 
+def _tiff_page(file: IO[bytes], offset: int, name: str) -> Image.Image:
+    picture = _opened(cast(IO[bytes], tiff.StartingAt(file, offset)))
+    if _shrink_factor(picture.size, name) > 1:
+        _reserve(picture)
+    return tiff.loaded(picture)
+
+
+def lone_page(content: bytes, number: int, name: str) -> bytes:
+    """A PDF or TIFF file of only that page of another."""
+    with translated(name):
+        file = io.BytesIO(content)
+        if content.startswith(pdf.START):
+            return pdf.torn_out(file, number, name)
+        picture = _tiff_page(file, tiff.page_offsets(file)[number - 1], name).copy()
+        picture.info.clear()
+        picture.save(saved := io.BytesIO(), "TIFF")
+        return saved.getvalue()
+
+
 def _shrink_factor(size: tuple[int, ...], name: str) -> int:
     if math.prod(size) > MAX_PIXELS or max(size) > MAX_SIDE:
         raise InputError(f"{name} has over {MAX_PIXELS:,} pixels, or {MAX_SIDE:,} a side; crop it or scale it down")
@@ -233,30 +229,18 @@ def _has_more_pages(picture: Image.Image) -> bool:
     # Phones append previews and gain maps to a JPEG, and scanners thumbnails to a TIFF. Those are not pages.
     if picture.format == "MPO" or not getattr(picture, "is_animated", False):
         return False
-    if picture.format != "TIFF":
-        return True
-    shown = picture.tell()
-    pages = _frames_of_pages(picture)
-    picture.seek(pages[0] if len(pages) == 1 else shown)
-    return len(pages) != 1
-
-
-def _frames_of_pages(tiff: Image.Image) -> list[int]:
-    return [n for n, page in enumerate(ImageSequence.Iterator(tiff)) if not _is_thumbnail(page)] or [0]
+    file = getattr(picture, "fp", None)
+    return not (file and picture.format == "TIFF" and tiff.page_offsets(file) == (cast(Any, picture).tag_v2.offset,))
 
 
 def _several_pages(name: str) -> InputError:
     return InputError(f"{name} has several pages or frames; give each as an image of its own")
 
 
-def _is_thumbnail(page: Image.Image) -> bool:
-    return bool(page.getexif().get(_THUMBNAIL_TAG, 0) & _THUMBNAIL_BIT)
-
-
-def _reserve(tiff: ImageFile.ImageFile) -> None:
+def _reserve(picture: ImageFile.ImageFile) -> None:
     """Give a large TIFF its memory. It applies Pillow's limit where it has to take that itself."""
-    tags = tiff.getexif()
-    tiff.im = Image.new(tiff.mode, (tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength])).im
+    tags = picture.getexif()
+    picture.im = Image.new(picture.mode, (tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength])).im
 
 
 def _from_pillow(picture: Image.Image, name: str, original_side: int) -> tuple[Pixels, float]:

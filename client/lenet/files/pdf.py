@@ -1,5 +1,6 @@
 """The pages of a PDF file, drawn by PDFium."""
 
+import io
 import math
 import threading
 from collections.abc import Iterator
@@ -57,6 +58,16 @@ def drawn(file: IO[bytes], number: int, name: str, most_pixels: int) -> Pixels:
                 return np.array(bitmap.to_numpy()[:, :, :3], np.uint8)
 
 
+def torn_out(file: IO[bytes], number: int, name: str) -> bytes:
+    """A file of that page alone."""
+    import pypdfium2
+
+    with _document(file, name) as document, closing(pypdfium2.PdfDocument.new()) as lone:
+        lone.import_pages(document, [number - 1])
+        lone.save(saved := io.BytesIO())
+        return saved.getvalue()
+
+
 def _scale(page: Any, most_pixels: int) -> float:
     """Pixels to a point. A bare scan keeps its own pixels, since its size in inches is often made up."""
     import pypdfium2
@@ -64,8 +75,8 @@ def _scale(page: Any, most_pixels: int) -> float:
     scale, area = _DPI / _POINTS, math.prod(page.get_size())
     if pypdfium2.raw.FPDFPage_CountObjects(page) == 1:
         only = next(page.get_objects())
-        left, bottom, right, top = only.get_bounds()
-        if isinstance(only, pypdfium2.PdfImage) and (covered := (right - left) * (top - bottom)) > 0:
-            scale = math.sqrt(math.prod(only.get_px_size()) / covered)
+        if isinstance(only, pypdfium2.PdfImage):
+            (width, height), laid = only.get_px_size(), only.get_matrix()
+            scale = max(width / math.hypot(laid.a, laid.b), height / math.hypot(laid.c, laid.d))
     # The size is rounded up, and one pixel too many would blur them all.
     return min(scale, math.sqrt(most_pixels / area)) * (1 - 1e-6)
