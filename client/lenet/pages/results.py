@@ -26,6 +26,7 @@ class Table:
     rows: int
     columns: int
     cells: tuple[Cell, ...]  # row by row, one for each row and column
+    turns: int = 0  # quarter turns anticlockwise that make its page upright
 
     def cell(self, row: int, column: int) -> Cell:
         """Each from 1."""

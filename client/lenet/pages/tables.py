@@ -1,15 +1,20 @@
-"""From a page's picture to its tables: first what needs no model, then the reading."""
+"""From a page's picture to its tables: first what needs no reading model, in any process, and then the reading."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import cast
 
-import numpy as np
 
 from lenet.arrays import Pixels
-from lenet.pages.grids import find_grids
-from lenet.pages.outlines import Outline, box_around, cut_out
+from lenet.pages import doubts
+from lenet.pages.crops import Crop, Crops
+from lenet.pages.grids import Grid, find_grids
+from lenet.pages.outlines import box_around
 from lenet.pages.results import Cell, Table
+from lenet.pages.turning import likeliest_turns, samples_of, turns_of
 from lenet.readers import Answers, Prepared, Reader
+from lenet.results import Reading
 from lenet.vision.thumbnails import to_grey
 
 Answer = Callable[[Prepared], Answers]
@@ -17,30 +22,93 @@ Answer = Callable[[Prepared], Answers]
 
 @dataclass(frozen=True)
 class PreparedTables:
-    size: tuple[int, int]
-    tables: list[list[tuple[list[Outline], Prepared]]]
+    """Which way is up shows only in the reading. So the cells are prepared for the likeliest turn of the page, a few
+    of them for all four, and their pictures are kept in case another is right.
+    """
+
+    reader: Reader
+    size: tuple[int, int]  # the page's width and height
+    grids: list[Grid]
+    crops: list[Crops]
+    turns: int
+    cells: list[Prepared]  # for each table
+    samples: Prepared
+
+    def picture(self, cell: Cell) -> Pixels:
+        """Upright and grey, with a little of what is around it."""
+        return next(one for crops in self.crops if (one := crops.picture(cell.outline)) is not None)
 
 
 def prepare_tables(reader: Reader, picture: Pixels, zoom: float = 1.0) -> PreparedTables:
-    grey, tables = to_grey(picture), []
-    for grid in find_grids(grey):
-        at = grid.corners * zoom
-        corners = np.stack([at[:-1, :-1], at[:-1, 1:], at[1:, 1:], at[1:, :-1]], axis=2).swapaxes(0, 1).tolist()
-        columns = [[tuple(map(tuple, cell)) for cell in column] for column in corners]
-        tables.append([(cells, reader.prepare([cut_out(grey, one, zoom) for one in cells])) for cells in columns])
-    return PreparedTables((round(zoom * grey.shape[1]), round(zoom * len(grey))), tables)
+    """`picture` and `zoom` are what `decode_with_zoom` gives."""
+    grey = to_grey(picture)
+    grids = find_grids(grey)
+    crops = [Crops.of(grey, grid, zoom) for grid in grids]
+    turns = likeliest_turns(grids)
+    cells = [reader.prepare(crop.pixels for crop in each.turned(turns)) for each in crops]
+    size = round(zoom * grey.shape[1]), round(zoom * len(grey))
+    return PreparedTables(reader, size, grids, crops, turns, cells, reader.prepare(samples_of(grids, crops)))
 
 
 def read_tables(page: PreparedTables, answer: Answer, columns: Mapping[int, Answer] | None = None) -> tuple[Table, ...]:
+    """In reading order. `columns` has another `answer` for some columns, by their numbers from 1."""
+    if not page.grids:
+        return ()
+    turns, is_sure = turns_of(
+        page.samples, answer, lambda: page.reader.prepare(samples_of(page.grids, page.crops, more=True))
+    )
     tables = []
-    for table in page.tables:
-        cells = []
-        for column, (outlines, prepared) in enumerate(table, 1):
-            readings = (columns or {}).get(column, answer)(prepared).predictions([""] * len(outlines))
-            for row, (one, outline) in enumerate(zip(readings, outlines, strict=True), 1):
-                fields = one.id, one.status, one.label, one.guess, one.confidence, one.error, one.reason
-                box = box_around(outline, page.size)
-                cells.append(Cell(*fields, box=box, outline=outline, row=row, column=column))
-        cells.sort(key=lambda cell: (cell.row, cell.column))
-        tables.append(Table(cells[-1].row, cells[-1].column, tuple(cells)))
-    return tuple(tables)
+    for grid, crops, prepared in zip(page.grids, page.crops, page.cells, strict=True):
+        grid, upright = grid.turned(turns), crops.turned(turns)
+        if turns != page.turns:
+            prepared = page.reader.prepare(crop.pixels for crop in upright)
+        height, width = grid.written.shape
+        readings = doubts.applied(_readings(prepared, width, answer, columns or {}), grid, is_upright=is_sure)
+        cells = (
+            _cell(reading, crop, *divmod(number, width), page.size)
+            for number, (reading, crop) in enumerate(zip(readings, upright, strict=True))
+        )
+        tables.append(Table(height, width, tuple(cells), turns))
+    return tuple(tables[number] for number in _reading_order(page.grids, turns))
+
+
+def _readings(prepared: Prepared, width: int, answer: Answer, columns: Mapping[int, Answer]) -> list[Reading]:
+    by_answer: dict[int, list[int]] = {}
+    for number in range(len(prepared)):
+        by_answer.setdefault(column if (column := number % width + 1) in columns else 0, []).append(number)
+    readings = {}
+    for column, numbers in by_answer.items():
+        answers = columns.get(column, answer)(_only(prepared, numbers))
+        readings.update(zip(numbers, answers.predictions([""] * len(numbers)), strict=True))
+    return [cast(Reading, readings[number]) for number in range(len(prepared))]
+
+
+def _only(prepared: Prepared, rows: Sequence[int]) -> Prepared:
+    inputs = dict(zip(prepared.rows.tolist(), prepared.inputs, strict=True))
+    return Prepared(
+        prepared.preprocessing,
+        [inputs[row] for row in rows if row in inputs],
+        prepared.reasons[list(rows)],
+        {new: prepared.errors[row] for new, row in enumerate(rows) if row in prepared.errors},
+        {new: prepared.placements[row] for new, row in enumerate(rows) if row in prepared.placements},
+    )
+
+
+def _cell(reading: Reading, crop: Crop, row: int, column: int, size: tuple[int, int]) -> Cell:
+    characters = tuple(replace(one, box=box_around(crop.in_page(one.box), size)) for one in reading.characters)
+    fields = reading.id, reading.status, reading.label, reading.guess, reading.confidence, reading.error, reading.reason
+    box = box_around(crop.outline, size)
+    return Cell(*fields, characters, box=box, outline=crop.outline, row=row + 1, column=column + 1)
+
+
+def _reading_order(grids: list[Grid], turns: int) -> list[int]:
+    """Downwards, and from the left where tables stand side by side."""
+    cosine, sine = math.cos(turns * math.pi / 2), math.sin(turns * math.pi / 2)
+    points = [grid.corners.reshape(-1, 2) @ [[cosine, -sine], [sine, cosine]] for grid in grids]
+    places, line, middle = {}, 0, -math.inf
+    for number in sorted(range(len(grids)), key=lambda number: points[number][:, 1].min()):
+        (left, top), (_, bottom) = points[number].min(axis=0), points[number].max(axis=0)
+        if top > middle:
+            line, middle = line + 1, (top + bottom) / 2
+        places[number] = line, left
+    return sorted(places, key=places.__getitem__)
