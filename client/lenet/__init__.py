@@ -14,10 +14,12 @@ from lenet.errors import (
     UnavailableError,
 )
 from lenet.model.card import ModelCard
+from lenet.pages.results import Cell, Located, Page, Table
 from lenet.results import Character, Prediction, Reading, Reason, Status
 
 __all__ = [
     "AsyncClient",
+    "Cell",
     "Character",
     "Client",
     "DatasetError",
@@ -25,13 +27,16 @@ __all__ = [
     "DeviceError",
     "InputError",
     "LenetError",
+    "Located",
     "ModelCard",
     "ModelError",
+    "Page",
     "Prediction",
     "Reading",
     "Reason",
     "RefusedError",
     "ServerError",
     "Status",
+    "Table",
     "UnavailableError",
 ]

@@ -5,15 +5,20 @@ from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, It
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from lenet.arrays import Outputs, Pixels
 from lenet.client import CHUNK, Client, check_is_many
 from lenet.errors import LenetError
 from lenet.files.images import ImageLike
+from lenet.files.writing import StrPath
 from lenet.model.card import ModelCard
+from lenet.pages.results import Page
 from lenet.readers.constraints import LengthLike
 from lenet.results import Prediction, Reading
+
+if TYPE_CHECKING:
+    from lenet.datasets.stack import Sources
 
 Result = TypeVar("Result")
 Images = Iterable[ImageLike] | AsyncIterable[ImageLike]
@@ -79,6 +84,14 @@ class AsyncClient:
         self, images: Images, *, length: LengthLike | None = None, pattern: str | None = None
     ) -> AsyncIterator[Reading]:
         return self._many(images, partial(Client.read_many, length=length, pattern=pattern))
+
+    async def extract(
+        self, source: "Sources", *, template: StrPath | None = None, pattern: str | None = None
+    ) -> AsyncIterator[Page]:
+        client = await self._connected()
+        pages = await self._in_thread(partial(client.extract, source, template=template, pattern=pattern))
+        while page := await self._in_thread(lambda: next(pages, None)):
+            yield page
 
     async def _many(
         self, images: Images, call: Callable[[Client, Iterable[ImageLike]], Iterator[Result]]

@@ -1,18 +1,20 @@
 """The one entry point for inference, whichever backend runs the model."""
 
 import os
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import numpy as np
 
 from lenet.arrays import Outputs, Pixels
 from lenet.errors import InputError, LenetError, ModelError
 from lenet.files.images import ImageLike, Named, as_array
+from lenet.files.writing import StrPath
 from lenet.model.card import ModelCard
+from lenet.pages.results import Page
 from lenet.readers import READERS, Answers, LineReader, Prepared, Reader, Rules
 from lenet.readers.constraints import Length, LengthLike, Pattern
 from lenet.readers.debug import save_inputs
@@ -22,7 +24,12 @@ from lenet.runtime.headers import Headers
 from lenet.runtime.session import CLOSED, Session, check_batch
 from lenet.runtime.sessions import Role, Sessions
 
+if TYPE_CHECKING:
+    from lenet.datasets.stack import Sources
+    from lenet.pages.extraction import Plan
+
 Tag = TypeVar("Tag")
+Result = TypeVar("Result")
 Folder = str | os.PathLike[str]
 
 # `predict_many` answers this many images at a time. Each is held as 1 kB whatever its size, a field as a few.
@@ -175,6 +182,33 @@ class Client:
         """`read` for each image, in the manner of `predict_many`."""
         return cast(Iterator[Reading], self.for_fields(length, pattern).answer_many(images, debug=debug))
 
+    def extract(
+        self, source: "Sources", *, template: StrPath | None = None, pattern: str | None = None
+    ) -> Iterator[Page]:
+        """Read the tables of each page, or with a `template` its fields, in order and in bounded memory.
+
+        `source` is an image as for `read`, a PDF or TIFF file, a folder, glob or archive, or a list of those. A page
+        that cannot be read has an `error`. `pattern` is for all cells and fields that have none of their own.
+        """
+        from lenet.datasets.stack import pages_in  # slow to import, as is the next
+        from lenet.pages.extraction import Extractor, Plan
+
+        plan = Plan.of(template, pattern)
+        extractor, pages = Extractor.of(plan, self.for_pages(plan)), pages_in(source)
+        prepared = ((name, extractor.preparer.prepare([image])[0]) for name, image in pages)
+        return self.overlapped(lambda page: extractor.read(*page), prepared)
+
+    def for_pages(self, plan: "Plan") -> list[Self]:
+        """A client for each kind of model that the plan needs. One that was named comes first, and must be needed."""
+        if self._sessions.is_named and self.reads_fields not in plan.kinds:
+            self._check_reads(fields=plan.kinds[0], advice="for combs, name a model of characters, or no model")
+        clients = [self] * (self.reads_fields in plan.kinds)
+        for fields in set(plan.kinds) - {self.reads_fields}:
+            role = Role.USUAL_FIELDS if fields else Role.USUAL_CHARACTERS
+            clients.append(self._borrower(role, Rules(self.rules.min_confidence), self._pins))
+            clients[-1]._check_reads(fields=fields)
+        return clients
+
     def infer(self, batch: Pixels) -> Outputs:
         """Run the bare model on uint8 [N, C, 32, 32], for any N: `probabilities` and, from an RBF, `distances`, each
         [N, classes]. A model of fields takes [N, 1, 32, W] and gives [N, time steps, classes].
@@ -198,10 +232,19 @@ class Client:
 
     def answer_all(self, chunks: Iterable[tuple[Tag, Prepared]]) -> Generator[tuple[Tag, Answers], None, None]:
         """`answer` for each, in order, with several under way at once."""
-        return self._session.overlapped(lambda chunk: (chunk[0], self.answer(chunk[1])), chunks)
+        return self.overlapped(lambda chunk: (chunk[0], self.answer(chunk[1])), chunks)
+
+    def overlapped(self, call: Callable[[Tag], Result], jobs: Iterable[Tag]) -> Generator[Result, None, None]:
+        """`map` for calls that use this client, with several under way at once."""
+        return self._session.overlapped(call, jobs)
 
     def answer(self, prepared: Prepared) -> Answers:
         """The second half of a prediction, for callers that run `reader.prepare` themselves."""
+        outputs, card = self.outputs(prepared)
+        return READERS[prepared.preprocessing].decide(prepared, outputs, card, self.rules)
+
+    def outputs(self, prepared: Prepared) -> tuple[list[Outputs], ModelCard]:
+        """What a reader decides from, and the card of the model that gave it."""
         self._check_open()
         _check_takes(self.model, prepared)
         reader = READERS[prepared.preprocessing]
@@ -209,16 +252,16 @@ class Client:
         _check_takes(model, prepared)
         if not all(np.isfinite(values).all() for part in outputs for values in part.values()):
             raise ModelError(f"model {model.card.fingerprint} gave NaN or infinity; check it with `lenet verify`")
-        return reader.decide(prepared, outputs, model.card, self.rules)
+        return outputs, model.card
 
-    def _check_reads(self, *, fields: bool) -> None:
+    def _check_reads(self, *, fields: bool, advice: str = "use `read` in place of `predict`") -> None:
         self._check_open()
         if fields and not self.reads_fields:
             raise ModelError(
                 f"{self.model.target} reads single characters; for whole numbers, name a model of fields, or no model"
             )
         if self.reads_fields and not fields:
-            raise ModelError(f"{self.model.target} reads whole fields; use `read` in place of `predict`")
+            raise ModelError(f"{self.model.target} reads whole fields; {advice}")
 
     def _check_open(self) -> None:
         if self._closed:

@@ -33,6 +33,10 @@ class Reason(StrEnum):
     LENGTH = "length"
     PATTERN = "pattern"
     GRID = "grid"
+    RANGE = "range"
+    CHECK = "check"
+    NO_FIT = "no_fit"
+    NO_TABLE = "no_table"
 
     @property
     def status(self) -> Status:

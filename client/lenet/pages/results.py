@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from lenet.pages.outlines import Outline
-from lenet.results import Reading
+from lenet.results import Reading, Reason
 from lenet.vision.box import Box
 
 
@@ -41,4 +41,5 @@ class Page:
     number: int  # from 1
     tables: tuple[Table, ...] = ()  # in reading order
     fields: dict[str, Located] = field(default_factory=dict)  # by the template's names
-    error: str = ""  # why it has neither
+    error: str = ""  # why it lacks them, in words
+    reason: Reason = Reason.NONE  # and as `no_table`, `no_fit` or `unreadable`

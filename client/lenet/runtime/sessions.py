@@ -2,6 +2,7 @@
 
 import os
 import threading
+from dataclasses import replace
 from enum import Enum
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,12 @@ from lenet.runtime.session import CLOSED, Session
 class Role(Enum):
     CHARACTERS = "characters"
     FIELDS = "fields"
+    # A form may need both kinds, and a target names at most one. The other is the usual one, in the same place.
+    USUAL_CHARACTERS = "usual characters"
+    USUAL_FIELDS = "usual fields"
+
+
+_USUAL = {Role.USUAL_CHARACTERS: Role.CHARACTERS, Role.USUAL_FIELDS: Role.FIELDS}
 
 
 class Sessions:
@@ -26,9 +33,9 @@ class Sessions:
 
     def __init__(self, target: str | os.PathLike[str] | None, settings: Settings) -> None:
         if target is None or (isinstance(target, str) and is_url(target)):
-            self._is_named = target is not None and bool(Address.parse(target, "").name)
+            self.is_named = target is not None and bool(Address.parse(target, "").name)
         else:
-            target, self._is_named = Path(target).expanduser().absolute(), True
+            target, self.is_named = Path(target).expanduser().absolute(), True
         self.settings, self._target = settings, target
         self._open: dict[Role, Session] = {}
         self._opening, self._closed = threading.Lock(), False
@@ -38,7 +45,9 @@ class Sessions:
 
     def serving(self, role: Role) -> Role:
         """The role whose session serves for this one."""
-        return Role.CHARACTERS if self._is_named and role is Role.FIELDS else role
+        if self.is_named:
+            return Role.CHARACTERS if role is Role.FIELDS else role
+        return _USUAL.get(role, role)
 
     def opened(self) -> dict[Role, Session]:
         return dict(self._open)
@@ -54,8 +63,11 @@ class Sessions:
         return self._open[role]
 
     def _opened(self, role: Role) -> Session:
-        name = shipped.FIELD_MODEL_NAME if role is Role.FIELDS else shipped.MODEL_NAME
-        return Session(self._target, name, self.settings)
+        name = shipped.FIELD_MODEL_NAME if _USUAL.get(role, role) is Role.FIELDS else shipped.MODEL_NAME
+        target = self._target
+        if role in _USUAL:
+            target = str(replace(Address.parse(target), name=name, version="")) if isinstance(target, str) else None
+        return Session(target, name, self.settings)
 
     def close(self) -> None:
         with self._opening:

@@ -1,0 +1,133 @@
+"""A form's fields: cut from a page by the template, which needs no model, and then read."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from itertools import islice, pairwise
+
+import numpy as np
+
+from lenet.arrays import Pixels
+from lenet.model.card import PROBABILITIES
+from lenet.pages.alignment import align, corners
+from lenet.pages.checks import Entry, Option, checked
+from lenet.pages.combs import Mark, read_comb
+from lenet.pages.network import Network, answer
+from lenet.pages.outlines import Outline, box_around, cut_out, to_page
+from lenet.pages.results import Located
+from lenet.pages.template import Field, Template
+from lenet.readers import Prepared, Reader
+from lenet.readers.answers import REASONS
+from lenet.readers.constraints import Pattern
+from lenet.results import Character, Reading, Reason
+from lenet.vision.box import Box
+from lenet.vision.found import Matrix
+
+# Around a box, in lengths of its shorter side, for writing that crosses its rules.
+_LINE_MARGIN, _COMB_MARGIN = 0.12, 0.0
+_OFF_THE_PAGE = 0.02  # of a field's height or width
+
+
+@dataclass(frozen=True)
+class Place:
+    """Of a field, in the page's own pixels."""
+
+    outline: Outline
+    boxes: tuple[Outline, ...]  # of a comb
+    doubt: Reason
+
+
+@dataclass(frozen=True)
+class PreparedForm:
+    size: tuple[int, int]
+    zoom: float  # how many times larger the page is than the picture that the fields were cut from
+    places: dict[str, Place]
+    lines: list[tuple[list[Field], Prepared]]  # those with one pattern together
+    boxes: Prepared | None  # of all combs, in order
+
+
+def prepare_form(
+    template: Template, grey: Pixels, zoom: float, lines: Reader | None, characters: Reader | None
+) -> PreparedForm | None:
+    """Nothing, if the page does not fit the template."""
+    assert template.original is not None
+    if (alignment := align(template.original, grey, zoom)) is None:
+        return None
+    size = round(zoom * grey.shape[1]), round(zoom * len(grey))
+    places = {field.name: _place(field, *alignment.place(field.box), size) for field in template.fields}
+    by_pattern = defaultdict[Pattern | None, list[Field]](list)
+    for field in template.fields:
+        if not field.boxes:
+            by_pattern[field.limits.pattern].append(field)
+    prepared = [
+        (fields, lines.prepare(cut_out(grey, places[field.name].outline, zoom, _LINE_MARGIN) for field in fields))
+        for fields in by_pattern.values()
+        if lines
+    ]
+    boxes = (cut_out(grey, outline, zoom, _COMB_MARGIN) for place in places.values() for outline in place.boxes)
+    return PreparedForm(size, zoom, places, prepared, characters.prepare(boxes) if characters else None)
+
+
+def _place(field: Field, matrix: Matrix, is_there: bool, size: tuple[int, int]) -> Place:
+    def outline(box: Box) -> Outline:
+        return tuple((x, y) for x, y in corners(box, matrix).round(1).tolist())
+
+    edges = np.linspace(field.box.left, field.box.right, field.boxes + 1).round().astype(int).tolist()
+    boxes = tuple(outline(field.box._replace(left=left, right=right)) for left, right in pairwise(edges))
+    points = corners(field.box, matrix)
+    is_cut_off = (np.maximum(-points, points - size) > _OFF_THE_PAGE * np.ptp(points, axis=0) + 1).any()
+    return Place(outline(field.box), boxes, Reason.CUT_OFF if is_cut_off else Reason.NONE if is_there else Reason.NO_FIT)
+
+
+def read_form(
+    form: PreparedForm, template: Template, lines: Network | None, characters: Network | None
+) -> dict[str, Located]:
+    entries, errors = dict[str, Entry](), dict[str, str]()
+    for fields, prepared in form.lines:
+        assert lines is not None
+        readings = answer(lines, fields[0].limits.pattern, prepared).predictions([field.name for field in fields])
+        for field, reading in zip(fields, readings, strict=True):
+            assert isinstance(reading, Reading)
+            located = _on_page(reading.characters, form.places[field.name].outline, form)
+            entries[field.name] = Entry.of(replace(reading, characters=located)).within(field.limits)
+            errors[field.name] = reading.error
+    if characters and form.boxes is not None:
+        marks = iter(_marks(form, form.boxes, characters))
+        for field in (field for field in template.fields if field.boxes):
+            own = list(islice(marks, field.boxes))
+            entries[field.name] = read_comb(field, own, characters.rules.threshold(characters.card))
+            errors[field.name] = next((mark.error for mark in own if mark.error), "")
+
+    for name, place in form.places.items():
+        if place.doubt:  # whatever was read may be something else
+            entries[name] = Entry(place.doubt, Option("", 0.0))
+    sums = [check.names for check in template.checks if check.equals in entries]
+    least = next(network.rules.min_confidence for network in (lines, characters) if network)
+    entries = checked(entries, sums, template.decimal_mark, least)
+    return {
+        name: entries[name].told(
+            Located(name, place.doubt.status, error=errors[name], box=box_around(place.outline, form.size), outline=place.outline)
+        )
+        for name, place in form.places.items()
+    }
+
+
+def _marks(form: PreparedForm, prepared: Prepared, network: Network) -> list[Mark]:
+    outputs, card = network.outputs(prepared)
+    answers, seen = network.reader.decide(prepared, outputs, card, network.rules), prepared.seen()
+    shares = dict(zip(prepared.rows.tolist(), outputs[0][PROBABILITIES] if outputs else (), strict=True))
+    marks = []
+    for row, outline in enumerate(outline for place in form.places.values() for outline in place.boxes):
+        probabilities = {}
+        if row in shares:  # the confidence, unlike these, allows for the chance that it is no digit
+            scaled = shares[row].astype(float) * max(answers.confidences[row], 1e-6) / float(shares[row].max())
+            probabilities = dict(zip(card.labels, scaled.tolist(), strict=True))
+        box, error = box_around(outline, form.size), answers.errors.get(row, "")
+        marks.append(Mark(REASONS[answers.reasons[row]], probabilities, seen.get(row), box, error))
+    return marks
+
+
+def _on_page(characters: tuple[Character, ...], outline: Outline, form: PreparedForm) -> tuple[Character, ...]:
+    """From the pixels of the field's picture."""
+    matrix, _ = to_page(tuple((x / form.zoom, y / form.zoom) for x, y in outline), _LINE_MARGIN)
+    outlines = [(form.zoom * corners(one.box, matrix)).tolist() for one in characters]
+    return tuple(replace(one, box=box_around(at, form.size)) for one, at in zip(characters, outlines, strict=True))
