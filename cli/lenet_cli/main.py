@@ -20,6 +20,8 @@ _MODULES = {
     "predict": "predict",
     "read": "predict",
     "score": "score",
+    "extract": "extract",
+    "template": "extract",
     "train": "train",
     "export": "export",
     "verify": "export",

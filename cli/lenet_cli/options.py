@@ -88,7 +88,19 @@ class Parser(argparse.ArgumentParser):
             metavar="N|N-M",
             help="how many digits a field has, marks not counted",
         )
-        self.add_argument("--pattern", type=_checked_by(Pattern), metavar="REGEX", help="that all of a field matches")
+        self.add_pattern("that all of a field matches")
+
+    def add_pattern(self, meaning: str) -> None:
+        self.add_argument("--pattern", type=_checked_by(Pattern), metavar="REGEX", help=meaning)
+
+    def add_job(self, report: str) -> None:
+        add = self.add_argument
+        add("--out", type=Path, required=True, metavar="FILE", help="the results: .csv, .xlsx, .jsonl or .parquet")
+        add("--summary", type=Path, metavar="FILE.json", help="also write the figures")
+        add("--report", type=Path, metavar="FILE.html", help=report)
+        self.add_overwrite()
+        add("--restart", action="store_true", help="discard an unfinished job for this --out")
+        add("--engine", choices=("local", "ray"), default="local", help="ray uses RAY_ADDRESS, or starts a Ray here")
 
     def add_split(self) -> None:
         self.add_argument("--split", metavar="NAME", help="which part, as train, val or test; or `all`")

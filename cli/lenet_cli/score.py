@@ -1,6 +1,6 @@
 """`lenet score`"""
 
-from pathlib import Path
+import argparse
 from typing import Any
 
 from lenet_cli.options import Parser
@@ -14,22 +14,15 @@ def score(arguments: list[str]) -> int:
     add(
         "source", metavar="SOURCE", help="a folder, quoted glob, zip, tar, IDX, npy, npz, CSV, workbook or Parquet file"
     )
-    add("--out", type=Path, required=True, metavar="FILE", help="the results: .csv, .xlsx, .jsonl or .parquet")
-    add("--summary", type=Path, metavar="FILE.json", help="also write the figures")
-    add("--report", type=Path, metavar="FILE.html", help="also write a page of charts and pictures")
+    parser.add_job("also write a page of charts and pictures")
     add("--fields", action="store_true", help="each image is a whole number, as for `read`")
     parser.add_constraints()
     parser.add_labels()
-    parser.add_overwrite()
-    add("--restart", action="store_true", help="discard an unfinished job for this --out")
-    add("--engine", choices=("local", "ray"), default="local", help="ray uses RAY_ADDRESS, or starts a Ray here")
     parser.add_model()
     given = parser.parse(arguments)
 
     from lenet import scoring
     from lenet.datasets import open_dataset
-    from lenet.scoring.engines import local
-    from lenet.scoring.ray_engine import on_ray
 
     with parser.client(given, fields=given.fields) as client, progress_bars() as progress:
         if (given.length or given.pattern) and not client.reads_fields:
@@ -43,28 +36,36 @@ def score(arguments: list[str]) -> int:
             classes=() if client.reads_fields else client.card.labels,
             fields=client.reads_fields,
         )
-        figures = scoring.score(
-            client.for_fields(given.length, given.pattern) if client.reads_fields else client,
-            dataset,
-            given.out,
-            summary=given.summary,
-            html=given.report,
-            engine=on_ray if given.engine == "ray" else local,
-            overwrite=given.overwrite,
-            restart=given.restart,
-            progress=progress,
-        )
+        reading = client.for_fields(given.length, given.pattern) if client.reads_fields else client
+        figures = scoring.score(reading, dataset, given.out, progress=progress, **job_options(given))
+    return finish(figures, _rows(figures))
+
+
+def job_options(given: argparse.Namespace) -> dict[str, Any]:
+    """The options of `Parser.add_job` as arguments of a job."""
+    from lenet.scoring.engines import local
+    from lenet.scoring.ray_engine import on_ray
+
+    options = {"summary": given.summary, "html": given.report, "overwrite": given.overwrite, "restart": given.restart}
+    return options | {"engine": on_ray if given.engine == "ray" else local}
+
+
+def finish(figures: dict[str, Any], rows: list[tuple[str, str]]) -> int:
     for note in figures["notes"]:
         say(f"note: {note}")
-    print_table(_rows(figures))
+    print_table(rows)
     return SOME_UNREADABLE if figures["statuses"]["error"] else 0
+
+
+def model_and_statuses(figures: dict[str, Any]) -> list[tuple[str, str]]:
+    statuses = ", ".join(f"{count:,} {status}" for status, count in figures["statuses"].items() if count)
+    return [("model", f"{figures['model']} on {figures['device']}"), ("statuses", statuses)]
 
 
 def _rows(figures: dict[str, Any]) -> list[tuple[str, str]]:
     rows = [
         ("images", f"{figures['count']:,}, at {figures['images_per_second']:,.0f} a second"),
-        ("model", f"{figures['model']} on {figures['device']}"),
-        ("statuses", ", ".join(f"{count:,} {status}" for status, count in figures["statuses"].items() if count)),
+        *model_and_statuses(figures),
         ("labels", f"from {figures['labels_from']}" if figures["labels_from"] else "none"),
     ]
     if "exact_accuracy" in figures:

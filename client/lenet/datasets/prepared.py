@@ -3,14 +3,26 @@
 from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from typing import Protocol, TypeVar
 
 from lenet.datasets.base import Chunk, Dataset
-from lenet.readers import Prepared, Reader
 from lenet.readers.prepared import Images
 from lenet.workers import ahead, in_parallel
 
+Ready = TypeVar("Ready", covariant=True)
 
-def prepared_chunks(dataset: Dataset, reader: Reader, skip: int = 0) -> Generator[tuple[Chunk, Prepared], None, None]:
+
+class Preparing(Protocol[Ready]):
+    """A reader, or its like for whole pages."""
+
+    def prepare(self, images: Images) -> Ready: ...
+
+    def prepare_at_once(self, images: Images) -> Ready | None: ...
+
+
+def prepared_chunks(
+    dataset: Dataset, reader: Preparing[Ready], skip: int = 0
+) -> Generator[tuple[Chunk, Ready], None, None]:
     """Each chunk's ids and labels, with its images prepared; all but the first `skip` rows, in order.
 
     Three things overlap: a thread reads, a process on each core normalises, and the caller does its own work.

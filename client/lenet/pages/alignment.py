@@ -85,7 +85,9 @@ class Alignment:
         height, width = expected.shape
         centre = near.left + (width - 1) / 2, near.top + (height - 1) / 2
         found = cv2.getRectSubPix(self.ink, (width + 2 * _REACH, height + 2 * _REACH), centre)
-        likeness = np.nan_to_num(cv2.matchTemplate(found, expected, cv2.TM_CCOEFF_NORMED, mask=mask), posinf=0, neginf=0)
+        likeness = np.nan_to_num(
+            cv2.matchTemplate(found, expected, cv2.TM_CCOEFF_NORMED, mask=mask), posinf=0, neginf=0
+        )
         shifts = np.arange(-_REACH, _REACH + 1)
         _, best, _, (x, y) = cv2.minMaxLoc(likeness - _PULL * np.hypot(shifts, shifts[:, None]))
         is_within = max(abs(shifts[x]), abs(shifts[y])) < _REACH
@@ -117,13 +119,17 @@ def _homography(original: Original, page: Original) -> Matrix | None:
     if matrix is None or inliers.sum() < _FEWEST_MATCHES:
         return None
     outline = corners(Box(0, 0, original.ink.shape[1], len(original.ink)), np.asarray(matrix, np.float64))
-    is_a_sheet = cv2.isContourConvex(outline.astype(np.float32)) and cv2.contourArea(outline.astype(np.float32), True) > 0
+    is_a_sheet = (
+        cv2.isContourConvex(outline.astype(np.float32)) and cv2.contourArea(outline.astype(np.float32), True) > 0
+    )
     return np.asarray(matrix, np.float64) if is_a_sheet else None
 
 
 def _likeness(one: Floats, other: Floats) -> float:
     """Coarsely, so that a curved page is still like a flat one."""
-    coarse = [cv2.GaussianBlur(cv2.resize(ink, None, None, 0.25, 0.25, cv2.INTER_AREA), (0, 0), 1) for ink in (one, other)]
+    coarse = [
+        cv2.GaussianBlur(cv2.resize(ink, None, None, 0.25, 0.25, cv2.INTER_AREA), (0, 0), 1) for ink in (one, other)
+    ]
     detail = [ink - cv2.GaussianBlur(ink, (0, 0), 6) for ink in coarse]
     return float(cv2.matchTemplate(detail[0], detail[1], cv2.TM_CCOEFF_NORMED)[0, 0])
 

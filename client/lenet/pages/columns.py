@@ -15,7 +15,9 @@ def is_meant(template: Template, number: int) -> bool:
 
 def fits(template: Template, table: Table) -> bool:
     shape = template.table
-    has_columns = shape.columns in (None, table.columns) and all(one.number <= table.columns for one in template.columns)
+    has_columns = shape.columns in (None, table.columns) and all(
+        one.number <= table.columns for one in template.columns
+    )
     return has_columns and table.rows > shape.header_rows + shape.footer_rows
 
 
@@ -34,18 +36,26 @@ def ruled(template: Template, plain: Table, patterned: Table, min_confidence: fl
     totals = [column.number for column in template.columns if column.total and len(rows) > 1]
     # A total is not held to the pattern and range of what it adds up.
     entries = {
-        (row, number): Entry.of(plain.cell(row, number)) if number in totals and row == rows[-1] else entry.within(limits[number])
+        (row, number): Entry.of(plain.cell(row, number))
+        if number in totals and row == rows[-1]
+        else entry.within(limits[number])
         for (row, number), entry in entries.items()
     }
     checks = [check for check in template.checks if check.equals in numbers]
-    sums: list[Sequence[tuple[int, int]]] = [[(row, numbers[name]) for name in check.names] for row in rows for check in checks]
+    sums: list[Sequence[tuple[int, int]]] = [
+        [(row, numbers[name]) for name in check.names] for row in rows for check in checks
+    ]
     sums += [[(row, number) for row in rows] for number in totals]
     entries = checked(entries, sums, template.decimal_mark, min_confidence)
     names = {number: name for name, number in numbers.items()}
     table = _changed(plain, entries.get)
-    cells = (replace(cell, id=names[cell.column]) if (cell.row, cell.column) in entries else cell for cell in table.cells)
+    cells = (
+        replace(cell, id=names[cell.column]) if (cell.row, cell.column) in entries else cell for cell in table.cells
+    )
     return replace(table, cells=tuple(cells))
 
 
 def _changed(table: Table, change: Callable[[tuple[int, int], Entry], Entry]) -> Table:
-    return replace(table, cells=tuple(change((cell.row, cell.column), Entry.of(cell)).told(cell) for cell in table.cells))
+    return replace(
+        table, cells=tuple(change((cell.row, cell.column), Entry.of(cell)).told(cell) for cell in table.cells)
+    )

@@ -49,7 +49,11 @@ def read_comb(field: Field, marks: Sequence[Mark], threshold: float) -> Entry:
         ]
         # A mark in a filler's place that is like no digit is more likely a filler than the nearest digit.
         if field.filler and mark.reason is Reason.NOT_A_DIGIT and mark.box != marks[-1].box:
-            longer += [option._replace(probability=option.probability * _UNLIKE_A_CROSS) for option in options if not option.text]
+            longer += [
+                option._replace(probability=option.probability * _UNLIKE_A_CROSS)
+                for option in options
+                if not option.text
+            ]
         options = sorted(longer, key=lambda option: -option.probability)[:_BEAM]
 
     is_misplaced = any(is_unused[0 if field.filler is None else is_unused.index(False) :])

@@ -7,7 +7,8 @@ from typing import Self
 
 from lenet.arrays import Pixels
 from lenet.errors import InputError, LenetError
-from lenet.files.images import ImageLike, decode_with_zoom, split_page
+from lenet.files.images import ImageLike, decode_with_zoom
+from lenet.files.pages import split_page
 from lenet.files.writing import StrPath
 from lenet.pages import columns
 from lenet.pages.forms import PreparedForm, prepare_form, read_form
@@ -117,14 +118,18 @@ class Extractor:
     def read(self, name: str, prepared: PreparedPage) -> Page:
         """`name` is the page's id in its dataset."""
         file, number = split_page(name)
-        page = Page(file, number or 1, error=prepared.error, reason=prepared.reason)
+        page = Page(file, number, error=prepared.error, reason=prepared.reason)
         if prepared.form and self.plan.template:
             page = replace(page, fields=read_form(prepared.form, self.plan.template, self.lines, self.characters))
         if prepared.tables is not None and self.lines:
             page = replace(page, tables=self._tables(prepared.tables, self.lines))
             wanted = (self.plan.template and self.plan.template.table.number) or 1
             if len(page.tables) < wanted:
-                error = f"the template is for table {wanted}, and this page has {len(page.tables)}" if page.tables else _NO_TABLE
+                error = (
+                    f"the template is for table {wanted}, and this page has {len(page.tables)}"
+                    if page.tables
+                    else _NO_TABLE
+                )
                 page = replace(page, reason=Reason.NO_TABLE, error=error)
         return page
 
@@ -133,9 +138,13 @@ class Extractor:
         tables = read_tables(prepared, usual)
         if not template:
             return tables
-        patterns = {one.number: partial(answer, lines, one.limits.pattern) for one in template.columns if one.limits.pattern}
+        patterns = {
+            one.number: partial(answer, lines, one.limits.pattern) for one in template.columns if one.limits.pattern
+        }
         patterned = read_tables(prepared, usual, patterns) if patterns else tables
         return tuple(
-            columns.ruled(template, *pair, lines.rules.min_confidence) if columns.is_meant(template, number) else pair[0]
+            columns.ruled(template, *pair, lines.rules.min_confidence)
+            if columns.is_meant(template, number)
+            else pair[0]
             for number, pair in enumerate(zip(tables, patterned, strict=True), 1)
         )

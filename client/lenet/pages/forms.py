@@ -75,7 +75,9 @@ def _place(field: Field, matrix: Matrix, is_there: bool, size: tuple[int, int]) 
     boxes = tuple(outline(field.box._replace(left=left, right=right)) for left, right in pairwise(edges))
     points = corners(field.box, matrix)
     is_cut_off = (np.maximum(-points, points - size) > _OFF_THE_PAGE * np.ptp(points, axis=0) + 1).any()
-    return Place(outline(field.box), boxes, Reason.CUT_OFF if is_cut_off else Reason.NONE if is_there else Reason.NO_FIT)
+    return Place(
+        outline(field.box), boxes, Reason.CUT_OFF if is_cut_off else Reason.NONE if is_there else Reason.NO_FIT
+    )
 
 
 def read_form(
@@ -105,7 +107,13 @@ def read_form(
     entries = checked(entries, sums, template.decimal_mark, least)
     return {
         name: entries[name].told(
-            Located(name, place.doubt.status, error=errors[name], box=box_around(place.outline, form.size), outline=place.outline)
+            Located(
+                name,
+                place.doubt.status,
+                error=errors[name],
+                box=box_around(place.outline, form.size),
+                outline=place.outline,
+            )
         )
         for name, place in form.places.items()
     }

@@ -210,7 +210,9 @@ def _content(path: Path) -> bytes:
     except OSError as error:
         raise InputError(f"cannot read the template {path}: {error.strerror}") from None
     if len(content) > _MOST_BYTES:
-        raise InputError(f"{path} is over {_MOST_BYTES >> 20} MiB; a template is a TOML file, as `lenet template` drafts")
+        raise InputError(
+            f"{path} is over {_MOST_BYTES >> 20} MiB; a template is a TOML file, as `lenet template` drafts"
+        )
     return content
 
 
@@ -271,7 +273,9 @@ def _columns(sections: dict[str, _Section], fields: Collection[str], usual: Limi
             section.fail("number", "is missing; it says which column this is, counted from 1")
         if number in columns:
             section.fail("number", f"is {number}, as is that of {columns[number].name}")
-        columns[number] = Column(name, number, _limits(section, usual), bool(section.get("total", bool, "true or false")))
+        columns[number] = Column(
+            name, number, _limits(section, usual), bool(section.get("total", bool, "true or false"))
+        )
     return tuple(columns.values())
 
 
@@ -294,7 +298,9 @@ def _checks(top: _Section, fields: list[str], columns: list[str]) -> tuple[Check
             section.fail("equals" if add else "add", "is missing; a check has names to `add`, and one that it `equals`")
         for key, name in [*(("add", name) for name in add), ("equals", equals)]:
             if name not in fields + columns:
-                section.fail(key, f"names {name!r}, which is no field or column; {_advice(str(name), fields + columns)}")
+                section.fail(
+                    key, f"names {name!r}, which is no field or column; {_advice(str(name), fields + columns)}"
+                )
         check = Check(tuple(add), equals)
         if len(set(check.names)) < len(check.names):
             section.fail("", "has one name twice")

@@ -8,16 +8,17 @@ import pyarrow as pa
 from lenet.client import Client
 from lenet.datasets import Dataset
 from lenet.datasets.prepared import prepared_chunks
-from lenet.scoring.results import rows_of
+from lenet.scoring.work import Work
 
-# From a client, a dataset and the count of rows already done: the other rows in order, each batch with its device.
-Engine = Callable[[Client, Dataset, int], Generator[tuple[pa.RecordBatch, str], None, None]]
+Batches = Generator[tuple[pa.RecordBatch, str], None, None]  # each with its device
+# Given the count of rows already done, it makes the other rows in order.
+Engine = Callable[[Client, Dataset, int, Work], Batches]
 
 
-def local(client: Client, dataset: Dataset, done: int) -> Generator[tuple[pa.RecordBatch, str], None, None]:
+def local(client: Client, dataset: Dataset, done: int, work: Work) -> Batches:
     with (
-        closing(prepared_chunks(dataset, client.reader, done)) as chunks,
-        closing(client.answer_all(chunks)) as answered,
+        closing(prepared_chunks(dataset, work.preparer(client), done)) as chunks,
+        closing(client.overlapped(lambda chunk: work.rows(client, *chunk), chunks)) as batches,
     ):
-        for chunk, answers in answered:
-            yield rows_of(chunk, answers), client.device
+        for batch in batches:
+            yield batch, client.device

@@ -141,4 +141,8 @@ def _inline(pixels: Pixels, width: int = _THUMBNAIL) -> str:
     picture.thumbnail((width, _THUMBNAIL))
     kind = "png" if picture.height <= 32 and (picture.width <= 32 or width > _THUMBNAIL) else "jpeg"
     picture.save(file, kind, quality=88)
-    return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
+    return data_url(file.getvalue(), kind)
+
+
+def data_url(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"

@@ -1,8 +1,9 @@
 """An unfinished job: the folder `<out>.unfinished`, with `job.json` and the rows so far.
 
-Rows are in Arrow files named for their first row. Each appears whole, by a rename, so after any kill the folder
-holds the first N rows exactly once. An empty `<SHA-256>.published` stands for each output that the job has put in
-place, so that after a kill between them it can tell its own files from the user's.
+There is a row for each image or page. Rows are in Arrow files named for their first row.
+Each appears whole, by a rename, so after any kill the folder holds the first N rows exactly once.
+An empty `<SHA-256>.published` stands for each output that the job has put in place, so that after a kill between them
+it can tell its own files from the user's.
 """
 
 import contextlib
@@ -36,6 +37,15 @@ class Job:
         self.notes: list[str] = []
         self._saved_rows, self._saved_seconds, self._saved_at = 0, 0.0, time.monotonic()
         self._unsaved: list[pa.RecordBatch] = []
+
+    @property
+    def device(self) -> str:
+        return "+".join(sorted(self.devices))
+
+    @property
+    def rate(self) -> float:
+        """Rows a second."""
+        return round(self.rows / max(self.seconds, 1e-9), 1)
 
     def _parts(self) -> list[Path]:
         return sorted(self.folder.glob("*.arrow"))

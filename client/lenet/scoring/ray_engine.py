@@ -7,7 +7,7 @@ its own. Image files and an `.onnx` model must lie at the same path on every nod
 import logging
 import os
 import pickle
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -24,7 +24,8 @@ from lenet.errors import DatasetError, LenetError, ModelError, one_line
 from lenet.model import shipped
 from lenet.readers import Rules
 from lenet.runtime.address import is_url
-from lenet.scoring.results import rows_of
+from lenet.scoring.engines import Batches
+from lenet.scoring.work import Work
 
 # Chunks go to Ray in waves, so that the driver's memory does not grow with the source.
 _CHUNKS_PER_CPU, _MOST_CHUNKS = 16, 512
@@ -37,6 +38,7 @@ class _Task:
     rules: Rules
     identity: str
     folder: Path | None
+    work: Work = field(compare=False, repr=False)
 
     def __call__(self, batch: dict[str, Any]) -> dict[str, list[bytes]]:
         return {"result": [pickle.dumps(self._score(pickle.loads(chunk))) for chunk in batch["chunk"]]}
@@ -47,7 +49,9 @@ class _Task:
             if self.folder and not self.folder.is_dir():
                 raise DatasetError(f"a Ray worker cannot see {self.folder}; mount it at that path on every node")
             client = _client(self)
-            return rows_of(chunk, client.answer(client.reader.prepare(chunk.images))), client.device
+            if (identity := _identity(client, self.work)) != self.identity:
+                raise ModelError(f"a Ray worker has {identity}, not {self.identity}; use one of each on all nodes")
+            return self.work.at_once(client, chunk), client.device
         except LenetError as error:
             return type(error)(str(error))
 
@@ -57,13 +61,12 @@ def _client(task: _Task) -> Client:
     """One for each worker process."""
     client = Client(task.model, min_confidence=task.rules.min_confidence, **task.options).pinned()
     client.rules = task.rules
-    if _identity(client) != task.identity:
-        raise ModelError(f"a Ray worker has {_identity(client)}, not {task.identity}; use one of each on all nodes")
     return client
 
 
-def _identity(client: Client) -> str:
-    return f"model {client.card.fingerprint} and preprocessing version {client.reader.version}"
+def _identity(client: Client, work: Work) -> str:
+    versions = ", ".join(map(str, [client.reader.version, *work.further_versions(client)]))
+    return f"model {work.fingerprint(client)} and preprocessing version {versions}"
 
 
 @contextmanager
@@ -96,14 +99,14 @@ def _connected() -> Iterator[Any]:
         ray.shutdown()
 
 
-def on_ray(client: Client, dataset: Dataset, done: int) -> Generator[tuple[pa.RecordBatch, str], None, None]:
+def on_ray(client: Client, dataset: Dataset, done: int, work: Work) -> Batches:
     # Each node has the shipped model in its own installation.
     model = None if Path(client.model.target) in (shipped.MODEL, shipped.FIELD_MODEL) else client.model.target
     device, settings = "auto" if is_url(client.model.target) else client.device, client.settings
     options = {"device": device, "threads": 1, "timeout": settings.timeout, "ca_file": settings.ca_file}
     options |= {"headers": dict(settings.headers), "fields": client.reads_fields}
     folder = dataset.source.absolute() if dataset.source.is_dir() else None
-    task = _Task(model, options, client.rules, _identity(client), folder)
+    task = _Task(model, options, client.rules, _identity(client, work), folder, work)
     share = {"num_gpus": 0.25} if device == "cuda" else {}
 
     with _connected() as ray:

@@ -11,7 +11,7 @@ import pyarrow.csv
 
 from lenet.datasets import Chunk
 from lenet.readers.answers import REASONS, Answers
-from lenet.results import Reason, Status
+from lenet.results import Character, Reason, Status
 from lenet.scoring import workbook
 
 # A spreadsheet runs a cell that starts so as a formula. The apostrophe is here so that the escape can be undone.
@@ -20,7 +20,7 @@ _FORMULA = r"^(\s*[=+\-@]|['\t\r])"
 _NUMBER = r"^[\d\s.,:/%eE+-]+$"
 # An answer such as -7 is no formula: the number that a spreadsheet makes of it is the one that was written.
 _NEGATIVE = r"^-[\d.,]*\d$"
-_CHARACTER = pa.struct([("text", pa.string()), ("confidence", pa.float64()), ("box", pa.list_(pa.int32()))])
+CHARACTER = pa.struct([("text", pa.string()), ("confidence", pa.float64()), ("box", pa.list_(pa.int32()))])
 _NEEDS_QUOTES = r'[",;\t\r\n]'  # where the list separator is a semicolon, spreadsheets split at that
 
 
@@ -39,14 +39,17 @@ def rows_of(chunk: Chunk, answers: Answers) -> pa.RecordBatch:
         "reason": pa.array([reason.value for reason in REASONS]).take(answers.reasons),
     }
     if answers.characters is not None:
-        characters = [[(one.text, one.confidence, one.box) for one in row] for row in answers.characters]
-        columns["characters"] = pa.array(characters, pa.list_(_CHARACTER))
+        columns["characters"] = pa.array(list(map(as_structs, answers.characters)), pa.list_(CHARACTER))
     return pa.record_batch(columns | ({} if chunk.truths is None else {"truth": pa.array(chunk.truths, pa.string())}))
+
+
+def as_structs(characters: tuple[Character, ...]) -> list[tuple[object, ...]]:
+    return [(one.text, one.confidence, one.box) for one in characters]
 
 
 def with_reasons(batch: pa.RecordBatch) -> pa.RecordBatch:
     """The rows that a job of format 1 stored have none, and get the plainest for their status."""
-    if "reason" in batch.schema.names:
+    if "reason" in batch.schema.names or "status" not in batch.schema.names:
         return batch
     plainest = {reason.status: reason.value for reason in reversed(Reason)}
     reasons = pa.array([plainest[Status(status)] for status in batch["status"].to_pylist()], pa.string())
@@ -58,10 +61,12 @@ def _matching(column: pa.Array, pattern: str) -> bool:
 
 
 def _flat(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """With `characters` as JSON, for files whose cells cannot hold a list."""
-    if (number := batch.schema.get_field_index("characters")) < 0:
-        return batch
-    return batch.set_column(number, "characters", pa.array(map(json.dumps, batch[number].to_pylist()), pa.string()))
+    """With `characters` and `box` as JSON, for files whose cells cannot hold a list."""
+    for number, field in enumerate(batch.schema):
+        if pa.types.is_list(field.type):
+            texts = ["" if value is None else json.dumps(value) for value in batch[number].to_pylist()]
+            batch = batch.set_column(number, field.name, pa.array(texts, pa.string()))
+    return batch
 
 
 def _write_workbook(batches: Iterator[pa.RecordBatch], path: Path, ids_are_names: bool) -> None:
@@ -75,10 +80,11 @@ def _write_csv(batches: Iterator[pa.RecordBatch], path: Path, ids_are_names: boo
                 file.write(",".join(batch.schema.names).encode() + b"\n")
             quoted = False
             for number, name in enumerate(batch.schema.names):
-                risky = f"{_FORMULA}|{_NUMBER}" if name == "id" and ids_are_names else _FORMULA
-                if name != "confidence" and _matching(column := batch.column(number), f"{risky}|{_NEEDS_QUOTES}"):
+                column, is_name = batch.column(number), name in ("id", "file", "field")
+                risky = f"{_FORMULA}|{_NUMBER}" if is_name and ids_are_names else _FORMULA
+                if column.type == pa.string() and _matching(column, f"{risky}|{_NEEDS_QUOTES}"):
                     is_risky = pc.match_substring_regex(column, risky)
-                    if name != "id":
+                    if not is_name:
                         is_risky = pc.and_not(is_risky, pc.match_substring_regex(column, _NEGATIVE))
                     escaped = pc.if_else(is_risky, pc.binary_join_element_wise("'", column, ""), column)
                     batch, quoted = batch.set_column(number, name, escaped), True

@@ -12,7 +12,7 @@ from lenet.datasets import Dataset
 from lenet.errors import InputError, LenetError
 from lenet.model import probe
 from lenet.model.preprocessing import FIELD, HANDWRITING, PREPROCESSINGS
-from lenet.scoring.results import rows_of
+from lenet.scoring.work import Work
 
 # 2 added the preprocessing, the model's response and file, and the rows' reasons.
 FORMAT = 2
@@ -33,20 +33,21 @@ def read_setting(path: Path) -> dict[str, Any]:
 
 
 class Setting:
-    def __init__(self, client: Client, dataset: Dataset) -> None:
-        self._client, self._dataset, rules = client, dataset, client.rules
+    def __init__(self, client: Client, dataset: Dataset, work: Work) -> None:
+        self._client, self._dataset, self._work, rules = client, dataset, work, client.rules
         self._choices = {  # the user's, who can change them back
             "source": dataset.identity(),
             "way of reading": [dataset.labels_from is not None, dataset.transposed],
-            "model": client.card.fingerprint,
+            "model": work.fingerprint(client),
             "least confidence": client.min_confidence,
             "length": rules.length and str(rules.length),
             "pattern": rules.pattern and str(rules.pattern),
-        }
+        } | work.choices()
         self._response = self._probed()
 
     def _probed(self) -> list[float]:
-        return probe.response(self._client.infer(probe.probe(self._client.card)))
+        models = self._work.models(self._client)
+        return [value for model in models for value in probe.response(model.infer(probe.probe(model.card)))]
 
     def model_has_changed(self) -> bool:
         """Since this run of the job began: a server reloads a file that is replaced under it."""
@@ -55,7 +56,8 @@ class Setting:
     def to_json(self) -> str:
         reader, file = self._client.reader, self._client.model.unsealed_sha256
         found = {"preprocessing": [reader.preprocessing, reader.version], "file": file, "response": self._response}
-        return json.dumps({"format": FORMAT, **self._choices, **found}, indent=1) + "\n"
+        further = {"further versions": self._work.further_versions(self._client)}
+        return json.dumps({"format": FORMAT, **self._choices, **found, **further}, indent=1) + "\n"
 
     def why_outdated(self, stored: dict[str, Any], first_rows: pa.RecordBatch, folder: Path) -> str:
         """Why this release cannot continue the rows that were made with the `stored` setting; empty if it can.
@@ -73,6 +75,8 @@ class Setting:
                 f"the {' and the '.join(changed)} changed since the job in {folder} began; "
                 "change that back to go on, or add --restart to begin again"
             )
+        if stored.get("further versions", []) != self._work.further_versions(self._client):
+            return "this release cuts pages in another way than the one that began the job"
         if "response" not in stored and not self._gives(first_rows):
             return "the model no longer gives the rows that the job began with"
         return ""
@@ -85,6 +89,6 @@ class Setting:
 
     def _gives(self, rows: pa.RecordBatch) -> bool:
         chunk = next(self._dataset.chunks())[: len(rows)]
-        again, rows = rows_of(chunk, self._client.answer(self._client.reader.prepare(chunk.images))), rows[: len(chunk)]
+        again, rows = self._work.at_once(self._client, chunk), rows[: len(chunk)]
         are_as_sure = np.allclose(rows["confidence"], again["confidence"], rtol=0, atol=_SAME_CONFIDENCE)
         return are_as_sure and bool(rows["guess"].equals(again["guess"]))

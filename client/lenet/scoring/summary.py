@@ -103,8 +103,8 @@ class Tally:
             "statuses": statuses,
             "model": client.card.fingerprint,
             "min_confidence": client.min_confidence,
-            "device": "+".join(sorted(job.devices)),
-            "images_per_second": round(job.rows / max(job.seconds, 1e-9), 1),
+            "device": job.device,
+            "images_per_second": job.rate,
             "labels_from": dataset.labels_from,
             "notes": [*dataset.notes, *job.notes],
         }

@@ -3,8 +3,8 @@
 import tempfile
 import traceback
 import zipfile
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +16,9 @@ from lenet.results import Status
 SUFFIX = ".xlsx"
 MAX_ROWS = 1_048_575  # Excel's limit, less the header
 _YELLOW, _RED = {"bg_color": "#FFEB9C"}, {"bg_color": "#FFC7CE"}  # those of Excel's own styles "Neutral" and "Bad"
-_COLOURS = {Status.REVIEW: _YELLOW, Status.REJECTED: _RED, Status.ERROR: _RED}
+COLOURS = {Status.REVIEW: _YELLOW, Status.REJECTED: _RED, Status.ERROR: _RED}
 _WIDTHS, _USUAL_WIDTH = {"id": 32, "error": 24}, 14  # in characters
-_TEXT, _CONFIDENCE = "@", "0.000"  # in a cell formatted as text, a correction that is typed keeps its zeros too
+TEXT, _CONFIDENCE = "@", "0.000"  # in a cell formatted as text, a correction that is typed keeps its zeros too
 
 
 def is_workbook(path: Path) -> bool:
@@ -34,20 +34,28 @@ def check_room(path: Path, rows: int, job: Path | None = None) -> None:
 
 
 def write(batches: Iterable[pa.RecordBatch], path: Path) -> None:
+    with opened(path) as book:
+        _fill(book, book.add_worksheet("results"), batches)
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
     """Rows go to a private folder beside `path` as they come, so memory does not grow with them."""
     import xlsxwriter
     from xlsxwriter.exceptions import FileCreateError
 
     with tempfile.TemporaryDirectory(".part", ".", path.parent) as scratch:
         book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
-        sheet = book.add_worksheet("results")
         try:
-            with sheet.row_data_fh:  # XlsxWriter closes it only when it packs the workbook, which a failure skips
-                _fill(book, sheet, batches)
-                book.close()
+            yield book
+            book.close()
         except FileCreateError as error:
             _close_archive(cause := error.args[0])
             raise cause from None
+        finally:  # XlsxWriter closes these only when it packs the workbook, which a failure skips
+            for sheet in book.worksheets():
+                with suppress(OSError):
+                    sheet.row_data_fh.close()
 
 
 def _close_archive(cause: OSError) -> None:
@@ -63,9 +71,9 @@ def _fill(book: Any, sheet: Any, batches: Iterable[pa.RecordBatch]) -> None:
     row = 0
     names: list[str] = []
     styles = {
-        (status.value, kind): book.add_format({"num_format": kind} | _COLOURS.get(status, {}))
+        (status.value, kind): book.add_format({"num_format": kind} | COLOURS.get(status, {}))
         for status in Status
-        for kind in (_TEXT, _CONFIDENCE)
+        for kind in (TEXT, _CONFIDENCE)
     }
     for batch in batches:
         if not names:
@@ -79,13 +87,13 @@ def _fill(book: Any, sheet: Any, batches: Iterable[pa.RecordBatch]) -> None:
                 if isinstance(value, float):
                     sheet.write_number(row, column, value, styles[values["status"], _CONFIDENCE])
                 else:
-                    _write_text(sheet, row, column, value, styles[values["status"], _TEXT])
+                    write_text(sheet, row, column, value, styles[values["status"], TEXT])
     sheet.freeze_panes(1, 0)
     sheet.autofilter(0, 0, row, len(names) - 1)
     sheet.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
 
 
-def _write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> None:
+def write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> None:
     if not text:
         sheet.write_blank(row, column, None, style)
     elif text.startswith("<r>"):

@@ -1,0 +1,100 @@
+"""A stack of pages: all those of some files, folders and archives, one to a chunk."""
+
+import glob
+import hashlib
+import os
+import tarfile
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from lenet.datasets.base import ZIP_DAMAGE, Chunk, Dataset, reading, start_of
+from lenet.datasets.image_files import Folder, Glob, ImageFiles, OneFile, Tar, Zip
+from lenet.errors import DatasetError, InputError
+from lenet.files.images import ImageLike, Named
+from lenet.files.pages import pages_of
+from lenet.files.writing import StrPath
+
+Sources = ImageLike | Iterable[ImageLike]
+
+
+class Stack(Dataset):
+    """Ids are relative to the folder that holds all the sources; those in a lone archive, to that."""
+
+    ids_are_names = holds_files = True
+
+    def __init__(self, sources: Sequence[StrPath]) -> None:
+        if not sources:
+            raise DatasetError("there are no pages; give a file, a folder or an archive")
+        paths = dict.fromkeys(Path(os.path.abspath(Path(source).expanduser())) for source in sources)  # noqa: PTH100 - it also drops `..`
+        self._paths, count = list(paths), 0
+        self._identity, self._files, roots = hashlib.sha256(), list[Path](), []
+        self._open: dict[Path, Dataset] = {}
+        for path in paths:
+            part = _opened(path)
+            self._identity.update(os.fsencode(path.name) + part.identity().encode())
+            self._files += part.files() or [path] * path.is_file()
+            count += part.count
+            self.notes += part.notes
+            roots.append(part.source)
+            if not isinstance(part, OneFile):  # of which a shell's wildcard may give thousands
+                self._open[path] = part
+        self.source, self.count = Path(os.path.commonpath(roots)), count
+        self.name = (self._paths[0] if len(paths) == 1 else self.source).name
+
+    def chunks(self) -> Iterator[Chunk]:
+        for path in self._paths:
+            part = self._open.get(path) or OneFile(path)
+            folder = os.fsencode(part.source.relative_to(self.source).as_posix()).decode(errors="backslashreplace")
+            for chunk in part.chunks():
+                for row, name in enumerate(chunk.ids):
+                    yield Chunk([name if folder == "." else f"{folder}/{name}"], chunk.images[row : row + 1], None)
+
+    def files(self) -> list[Path]:
+        return self._files
+
+    def identity(self) -> str:
+        return self._identity.hexdigest()
+
+
+def _opened(path: Path) -> ImageFiles:
+    """Without the splits and labels of a dataset: every page counts."""
+    part: ImageFiles
+    if path.is_dir():
+        part = Folder(path)
+    elif not path.is_file() and glob.has_magic(str(path)):
+        part = Glob(path)
+    elif not path.is_file():
+        raise DatasetError(f"cannot read {path}: {'it is not a regular file' if path.exists() else 'no such file'}")
+    elif start_of(path).startswith(b"PK"):
+        with reading(path, *ZIP_DAMAGE), zipfile.ZipFile(path) as archive:
+            part = Zip(path, archive)
+    else:
+        part = Tar(path) if tarfile.is_tarfile(path) else OneFile(path)
+    if not part.count:
+        raise DatasetError("; ".join([f"{path} holds no pages", *part.notes]))
+    return part
+
+
+def pages_in(sources: Sources) -> Iterator[tuple[str, ImageLike | InputError]]:
+    """Each page's id and image. What is in memory is named by its place among the sources, from 0."""
+    is_one = isinstance(sources, str | os.PathLike | bytes | bytearray | memoryview | dict | Named)
+    is_one = is_one or hasattr(sources, "read") or hasattr(sources, "__array__") or not isinstance(sources, Iterable)
+    given: Iterable[ImageLike] = [sources] if is_one else sources  # type: ignore[assignment,list-item]
+    if isinstance(given, Sequence) and given and all(isinstance(one, str | os.PathLike) for one in given):
+        return _pages_of(Stack(given))
+    return (page for number, source in enumerate(given) for page in _pages_in_one(source, str(number)))
+
+
+def _pages_of(stack: Stack) -> Iterator[tuple[str, ImageLike | InputError]]:
+    return ((chunk.ids[0], chunk.images[0]) for chunk in stack.chunks())
+
+
+def _pages_in_one(source: ImageLike, name: str) -> Iterable[tuple[str, ImageLike | InputError]]:
+    if isinstance(source, str | os.PathLike):  # from a stream of paths, whose common folder cannot be known
+        stack = Stack([source])
+        return (((stack.source / page).as_posix(), image) for page, image in _pages_of(stack))
+    content = source.read() if hasattr(source, "read") else source
+    if isinstance(content, bytes | bytearray | memoryview):
+        return ((page.name, page) for page in pages_of(Named(bytes(content), name)))
+    return [(name, source)]
