@@ -75,7 +75,7 @@ class Alignment:
     likeness: float
 
     def place(self, box: Box) -> tuple[Matrix, bool]:
-        """The map from the template's pixels to the page's that holds near `box`, and whether the print there agrees."""
+        """The map from the template's pixels to the page's near `box`, and whether the print there agrees."""
         to_ink = np.linalg.inv(self.original.to_page)
         near = bounds(box, to_ink).widened(_AROUND)
         expected = self.original.ink[near.slices]

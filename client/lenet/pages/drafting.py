@@ -101,7 +101,7 @@ def find_boxes(grey: Pixels) -> list[Drafted]:
         cv2.adaptiveThreshold(small, 1, cv2.ADAPTIVE_THRESH_MEAN_C, cv2.THRESH_BINARY_INV, 25, 25), np.uint8
     )
     rules = _rules(ink) | _rules(np.ascontiguousarray(ink.T)).T
-    _, labels, statistics, _ = cv2.connectedComponentsWithStats(1 - rules, connectivity=4)
+    statistics = cv2.connectedComponentsWithStats(1 - rules, connectivity=4)[2]
     boxes, paper = [], np.percentile(small, 80)
     for x, y, width, height, area in statistics[1:].tolist():
         box = Box(x, y, x + width, y + height)

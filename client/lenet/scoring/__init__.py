@@ -1,6 +1,5 @@
 """Jobs: scoring a whole dataset, or extracting a stack of pages. Streamed, on all cores, and resumable."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from lenet.client import Client
