@@ -8,9 +8,11 @@ from pathlib import Path
 
 import cv2
 import pytest
+from PIL import Image
 
 from benchmarks.fields import dark_on_light
 from lenet_training.runs import SHIPPED
+from tests import forms
 from tests.support import ROOT, png, write_files
 
 PAGES = {
@@ -25,6 +27,8 @@ def users_folder(sample, numbers, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     cv2.imwrite("seven.jpg", dark_on_light(sample[0][0], 3))
     cv2.imwrite("amount.png", dark_on_light(numbers[0][0], 2))
+    clear = dict(zip(map(str, sample[1]), sample[0], strict=True))
+    Image.fromarray(forms.table(clear, [["12", "7"], ["30", "45"]])).save("scans.pdf")
     digits = {f"{sample[1][n]}/{n}.png": png(~sample[0][n]) for n in range(200)}
     for name in ("scans", "my-images"):
         write_files(tmp_path / name, digits)
