@@ -8,7 +8,7 @@ from lenet.vision.box import Box
 SIZE = 900, 1200
 COMBS = {name: Box(620, 260 + 130 * n, 800, 324 + 130 * n) for n, name in enumerate(("first", "second", "total"))}
 LINE = Box(480, 700, 800, 770)
-WORDS = "votes cast for each list at this station were counted in public by the clerk and signed below".split()
+TEXT = "votes cast for each list at this station were counted in public by the clerk and signed below"
 
 FIELDS = "".join(f'[fields.{name}]\nbox = {list(box)}\nboxes = 3\nfiller = "X"\n' for name, box in COMBS.items())
 SERIAL = f"[fields.serial]\nbox = {list(LINE)}\n"
@@ -25,7 +25,7 @@ def blank(seed=0):
     """Another seed gives another form."""
     page, rng = np.full(SIZE[::-1], 245, np.uint8), np.random.default_rng(seed)
     for y in (80, 140, 200, 300, 430, 560, 740, 860, 920, 980, 1040, 1100):
-        words = " ".join(rng.choice(WORDS, 4 if 250 < y < 800 else 8)).title()
+        words = " ".join(rng.choice(TEXT.split(), 4 if 250 < y < 800 else 8)).title()
         cv2.putText(page, words, (int(rng.integers(40, 90)), y + 25 * seed), cv2.FONT_HERSHEY_SIMPLEX, 0.8, 20, 2)
     for box in [] if seed else [LINE, *(part for comb in COMBS.values() for part in boxes_of(comb))]:
         cv2.rectangle(page, box[:2], box[2:], 30, 2)

@@ -3,8 +3,9 @@
 The second step follows a page that is not flat, and is also the test of whether the field is really there.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Self
 
 import cv2
@@ -25,10 +26,11 @@ _PEN = 15  # pixels: what is dark and narrower than this is ink, whatever the li
 _RULE = 4  # pixels inside a field's box that may belong to its rules
 _BLUR = 1.5  # so that a rule still meets itself a pixel off
 _AROUND, _REACH = 45, 12  # pixels around a field that are compared, and by which the field may be moved
+_TILE = 140
 _PULL = 0.004  # of likeness, for each pixel moved: along a lone rule any shift is as good as none
 # Correlations of ink. Copies of a form differ in their handwriting, and other forms of one house share its heading.
-_SAME_PAGE, _SAME_PLACE = 0.5, 0.45
-_FAINTEST = 2.0  # the standard deviation of ink, in grey levels, in a part that has print to go by
+_SAME_PAGE, _SAME_PLACE = 0.65, 0.45
+_FAINTEST = 6.0  # the standard deviation of ink, in grey levels, in a part that has print to go by
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,8 @@ class Original:
         small = scaled(grey, max(round(grey.shape[1] / shrink), 1), max(round(len(grey) / shrink), 1))
         paper = cv2.morphologyEx(small, cv2.MORPH_CLOSE, np.ones((_PEN, _PEN), np.uint8))
         level = np.asarray(cv2.divide(small, cv2.max(paper, np.full_like(paper, 64)), scale=255), np.uint8)
-        keypoints, descriptors = (), None
+        keypoints: Sequence[cv2.KeyPoint] = ()
+        descriptors = None
         if min(small.shape) > 2 * _PEN:
             keypoints, descriptors = cv2.ORB.create(_FEATURES).detectAndCompute(level, None)
         points = np.array([keypoint.pt for keypoint in keypoints], np.float32).reshape(-1, 2)
@@ -57,10 +60,14 @@ class Original:
         return cls(np.asarray(255 * ink, np.float32), points, described, zoomed(zoom * shrink))
 
     def with_fields(self, boxes: Iterable[Box]) -> Self:
-        printed, to_ink = np.ones(self.ink.shape, np.uint8), np.linalg.inv(self.to_page)
+        printed = np.ones(self.ink.shape, np.uint8)
         for box in boxes:
-            printed[bounds(box, to_ink).widened(-_RULE).slices] = 0
+            printed[bounds(box, self.from_page).widened(-_RULE).slices] = 0
         return replace(self, printed=printed)
+
+    @property
+    def from_page(self) -> Matrix:
+        return np.asarray(np.linalg.inv(self.to_page), np.float64)
 
     @property
     def has_print(self) -> bool:
@@ -72,26 +79,36 @@ class Alignment:
     original: Original
     to_page: Matrix  # from the original's `ink`
     ink: Floats  # the page's, laid on the original's
-    likeness: float
 
     def place(self, box: Box) -> tuple[Matrix, bool]:
         """The map from the template's pixels to the page's near `box`, and whether the print there agrees."""
-        to_ink = np.linalg.inv(self.original.to_page)
-        near = bounds(box, to_ink).widened(_AROUND)
-        expected = self.original.ink[near.slices]
-        mask = None if self.original.printed is None else self.original.printed[near.slices]
+        to_ink = self.original.from_page
+        likeness, across, down = self._match(bounds(box, to_ink).widened(_AROUND)) or (1, 0, 0)
+        is_there = likeness >= _SAME_PLACE and max(abs(across), abs(down)) < _REACH
+        return self.to_page @ zoomed(1, across, down) @ to_ink, is_there
+
+    def likeness(self) -> float:
+        """The median over tiles, each moved to where it fits best, so that a curved page is still like a flat one."""
+        height, width = self.ink.shape
+        corners = product(range(0, width - _TILE // 2, _TILE), range(0, height - _TILE // 2, _TILE))
+        matches = [match for x, y in corners if (match := self._match(Box(x, y, x + _TILE, y + _TILE)))]
+        return float(np.median([likeness for likeness, _, _ in matches] or 0))
+
+    def _match(self, part: Box) -> tuple[float, int, int] | None:
+        """The best correlation with that part of the original, and its shift; nothing, if it has no print."""
+        expected = self.original.ink[part.slices]
+        printed = None if self.original.printed is None else self.original.printed[part.slices]
+        mask = None if printed is None or printed.all() else printed
         if cv2.meanStdDev(expected, mask=mask)[1].item() < _FAINTEST:
-            return self.to_page @ to_ink, True
+            return None
         height, width = expected.shape
-        centre = near.left + (width - 1) / 2, near.top + (height - 1) / 2
+        centre = part.left + (width - 1) / 2, part.top + (height - 1) / 2
         found = cv2.getRectSubPix(self.ink, (width + 2 * _REACH, height + 2 * _REACH), centre)
-        likeness = np.nan_to_num(
-            cv2.matchTemplate(found, expected, cv2.TM_CCOEFF_NORMED, mask=mask), posinf=0, neginf=0
-        )
+        likeness = cv2.matchTemplate(found, expected, cv2.TM_CCOEFF_NORMED, mask=mask)
+        likeness[~(np.abs(likeness) <= 1.001)] = 0  # bare paper divides by zero
         shifts = np.arange(-_REACH, _REACH + 1)
         _, best, _, (x, y) = cv2.minMaxLoc(likeness - _PULL * np.hypot(shifts, shifts[:, None]))
-        is_within = max(abs(shifts[x]), abs(shifts[y])) < _REACH
-        return self.to_page @ zoomed(1, shifts[x], shifts[y]) @ to_ink, bool(is_within and best >= _SAME_PLACE)
+        return best, x - _REACH, y - _REACH
 
 
 def align(original: Original, grey: Pixels, zoom: float = 1.0) -> Alignment | None:
@@ -101,9 +118,11 @@ def align(original: Original, grey: Pixels, zoom: float = 1.0) -> Alignment | No
         page = Original.of(grey, zoom, side)
         if (homography := _homography(original, page)) is None:
             continue
-        ink = warped(page.ink, homography, original.ink.shape[1], len(original.ink))
-        if (likeness := _likeness(original.ink, ink)) >= _SAME_PAGE:
-            return Alignment(original, page.to_page @ homography, np.asarray(ink, np.float32), likeness)
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        ink = cv2.warpPerspective(page.ink, homography, original.ink.shape[::-1], flags=flags)
+        alignment = Alignment(original, page.to_page @ homography, np.asarray(ink, np.float32))
+        if alignment.likeness() >= _SAME_PAGE:
+            return alignment
     return None
 
 
@@ -123,20 +142,6 @@ def _homography(original: Original, page: Original) -> Matrix | None:
         cv2.isContourConvex(outline.astype(np.float32)) and cv2.contourArea(outline.astype(np.float32), True) > 0
     )
     return np.asarray(matrix, np.float64) if is_a_sheet else None
-
-
-def _likeness(one: Floats, other: Floats) -> float:
-    """Coarsely, so that a curved page is still like a flat one."""
-    coarse = [
-        cv2.GaussianBlur(cv2.resize(ink, None, None, 0.25, 0.25, cv2.INTER_AREA), (0, 0), 1) for ink in (one, other)
-    ]
-    detail = [ink - cv2.GaussianBlur(ink, (0, 0), 6) for ink in coarse]
-    return float(cv2.matchTemplate(detail[0], detail[1], cv2.TM_CCOEFF_NORMED)[0, 0])
-
-
-def warped(picture: Pixels | Floats, to_picture: Matrix, width: int, height: int) -> NDArray[np.generic]:
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return np.asarray(cv2.warpPerspective(picture, to_picture, (width, height), flags=flags))
 
 
 def corners(box: Box, matrix: Matrix) -> NDArray[np.float64]:

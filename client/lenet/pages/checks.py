@@ -40,6 +40,10 @@ class Entry:
     def of(cls, reading: Reading) -> Self:
         return cls(reading.reason, Option(reading.guess, reading.confidence, reading.characters))
 
+    @classmethod
+    def settled_as(cls, option: Option) -> Self:
+        return cls(Reason.NONE if option.text else Reason.EMPTY, option)
+
     def told(self, reading: Told) -> Told:
         """The reading, with this for its answer."""
         text, probability, characters = self.best
@@ -81,7 +85,9 @@ def checked(
 
 def _holds(entries: Sequence[Entry], options: Sequence[Option], mark: str) -> bool:
     amounts = [
-        Decimal(0) if entry.reason is Reason.EMPTY else amount_of(option.text, mark)
+        Decimal(0)
+        if entry.reason is Reason.EMPTY or (option.probability and not option.text)
+        else amount_of(option.text, mark)
         for entry, option in zip(entries, options, strict=True)
     ]
     known = [amount for amount in amounts if amount is not None]
@@ -115,6 +121,6 @@ def _settled(entries: Sequence[Entry], mark: str, needed: float) -> list[Entry] 
     if confidence < needed:
         return None
     return [
-        Entry(Reason.NONE, option._replace(probability=confidence)) if entry.reason is Reason.UNSURE else entry
+        Entry.settled_as(option._replace(probability=confidence)) if entry.reason is Reason.UNSURE else entry
         for entry, option in zip(entries, best, strict=True)
     ]

@@ -1,113 +1,126 @@
 """A comb: a row of boxes with a digit in each, of which the leading ones may be crossed out or empty."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from lenet.arrays import Floats, Pixels
+from lenet.arrays import Pixels
 from lenet.pages.checks import Entry, Option
-from lenet.pages.template import CROSS, DASH, Field
+from lenet.pages.fillers import is_filler
+from lenet.pages.template import Field
 from lenet.results import Character, Reason
 from lenet.vision.box import Box
 
-_INK = 96  # of 255, in the network's input
-_ON_STROKE = 2.6  # pixels from a stroke's middle line, in that input, within which ink belongs to it
-_SHARE_ON_STROKES, _SHARE_INKED = 0.88, 0.85  # of the ink, and of each stroke's length
-_SHORTEST_ARM = 0.15  # of a stroke, beyond the crossing; a Y or a 7 has less
-_FLAT = 3  # times as wide as high, for a dash
-_UNLIKE_A_CROSS = 0.05  # the chance that a mark in a filler's place, which is like no digit, is a badly drawn filler
-_BEAM, _LEAST_OPTION = 12, 0.005
-_ODDS_OF_BREAKING = 0.02  # as for a line: before looking, that a field breaks its pattern or range
+# A box is cut out with each of these margins, in lengths of its shorter side, and the readings are pooled: a rule
+# inside the cut may pass for a 1, and a digit may cross its rule.
+MARGINS = (-0.05, 0.0, 0.07)
+
+_UNUSED = "_"
+_INSIDE = 0.14  # of a box's width and height, on each side: what is clear of its rules
+_FAINT, _PLAIN = 0.3, 0.6  # the darkness there, against that of the page's digits: below is paper, above is writing
+_BELIEVED = 0.75  # the darkness, where the finder says otherwise; the other reading keeps the rest
+_SHAPE_ODDS = 200  # how much more often a filler has its shape than a digit does
+_MISSHAPEN = 0.6  # the chance that what is like no digit, in a filler's place, is a badly drawn filler
+_BEAM, _LEAST_OPTION = 24, 0.005
+_ODDS_OF_BREAKING = 0.02  # as for a line: before looking, that a field breaks its rules
+_UNDOUBTED = (Reason.NONE, Reason.UNSURE, Reason.NOT_A_DIGIT, Reason.EMPTY)
 
 
-class Mark(NamedTuple):
-    """What the model of characters made of one box."""
+class View(NamedTuple):
+    """What the model of characters made of one cut of a box."""
 
     reason: Reason
     probabilities: dict[str, float]  # for each class; they lack the chance that it is none of them
     seen: Pixels | None  # the network's input
+    error: str
+
+
+class Mark(NamedTuple):
+    """What is in one box."""
+
+    views: Sequence[View]
     box: Box
-    error: str = ""
+    darkness: float | None  # against that of the page's digits, if it has any
+
+    @property
+    def reason(self) -> Reason:
+        """That of most views; else only `unsure`."""
+        ((reason, count),) = Counter(view.reason for view in self.views).most_common(1)
+        return reason if 2 * count > len(self.views) else Reason.UNSURE
+
+
+def darkness_of(box: Pixels) -> float:
+    """Of the darkest stroke that is clear of the box's rules, from 0 to 1."""
+    height, width = box.shape
+    down, across = int(_INSIDE * height), int(_INSIDE * width)
+    inside = np.ascontiguousarray(box[down : height - down, across : width - across])
+    paper = cv2.morphologyEx(inside, cv2.MORPH_CLOSE, np.ones((min(inside.shape) // 3 | 1,) * 2, np.uint8))
+    return float(np.percentile(cv2.subtract(paper, inside) / np.maximum(paper, 1), 99.5))
+
+
+def _chances(mark: Mark, filler: str | None, *, is_leading: bool) -> dict[str, float]:
+    """For each digit, and that the box is unused. What they lack is the chance that it holds something else."""
+    pooled = dict.fromkeys([_UNUSED, *(label for view in mark.views for label in view.probabilities)], 0.0)
+    for view in mark.views:
+        digit = min(sum(view.probabilities.values()), 0.999)
+        if view.reason is Reason.EMPTY:
+            unused = 1 - _BELIEVED if (mark.darkness or 0) > _PLAIN else 1.0
+            kept = 0.0
+        elif mark.darkness is not None and mark.darkness < _FAINT:  # a rule or a watermark, or else a very faint digit
+            unused, kept = 1 - (1 - _BELIEVED) * digit, 1 - _BELIEVED
+        elif view.seen is not None and is_filler(view.seen, filler):
+            kept = 1 / (digit + _SHAPE_ODDS * (1 - digit))
+            unused = 1 - kept * digit
+        else:
+            unused, kept = _MISSHAPEN * (1 - digit) * bool(filler and is_leading), 1.0
+        pooled[_UNUSED] += unused / len(mark.views)
+        for label, share in view.probabilities.items():
+            pooled[label] += kept * share / len(mark.views)
+    return pooled
 
 
 def read_comb(field: Field, marks: Sequence[Mark], threshold: float) -> Entry:
-    is_unused = [mark.reason is Reason.EMPTY or _is_filler(mark, field.filler) for mark in marks]
-    if all(is_unused):
-        return Entry(Reason.EMPTY, Option("", 0.0))
-    written = [mark for mark, unused in zip(marks, is_unused, strict=True) if not unused]
-    if any(mark.reason is Reason.UNREADABLE for mark in written):
+    if any(view.reason is Reason.UNREADABLE for mark in marks for view in mark.views):
         return Entry(Reason.UNREADABLE, Option("", 0.0))
-
-    options = [Option("", 1.0)]
-    for mark in written:
+    options, written = [Option("", 1.0)], list[Mark]()
+    for mark in marks:
+        chances = _chances(mark, field.filler, is_leading=not written)
+        written += [mark] * (chances[_UNUSED] < 0.5)
         longer = [
             Option(text + label, before * share, (*characters, Character(label, round(share, 6), mark.box)))
             for text, before, characters in options
-            for label, share in mark.probabilities.items()
+            for label, share in chances.items()
         ]
-        # A mark in a filler's place that is like no digit is more likely a filler than the nearest digit.
-        if field.filler and mark.reason is Reason.NOT_A_DIGIT and mark.box != marks[-1].box:
-            longer += [
-                option._replace(probability=option.probability * _UNLIKE_A_CROSS)
-                for option in options
-                if not option.text
-            ]
         options = sorted(longer, key=lambda option: -option.probability)[:_BEAM]
 
-    is_misplaced = any(is_unused[0 if field.filler is None else is_unused.index(False) :])
-    doubts = [mark.reason for mark in written if mark.reason not in (Reason.NONE, Reason.UNSURE, Reason.NOT_A_DIGIT)]
-    if all(mark.reason is Reason.NOT_A_DIGIT for mark in written) and len(written) == len(marks):
-        return Entry(Reason.NOT_A_DIGIT, options[0])
-    if doubts or is_misplaced:
-        return Entry(doubts[0] if doubts else Reason.LENGTH, options[0])
+    def broken_by(option: Option) -> Reason:
+        if not (digits := option.text.lstrip(_UNUSED)):
+            return Reason.NONE
+        return (
+            Reason.LENGTH
+            if _UNUSED in (option.text if field.filler is None else digits)
+            else field.limits.broken_by(digits)
+        )
 
-    fitting = [option for option in options if not field.limits.broken_by(option.text)]
+    if len(written) == len(marks) and all(mark.reason is Reason.NOT_A_DIGIT for mark in marks):
+        return Entry(Reason.NOT_A_DIGIT, _digits_of(options[0]))
+    if doubt := next((mark.reason for mark in written if mark.reason not in _UNDOUBTED), None):
+        return Entry(doubt, _digits_of(options[0]))
+    fitting = [option for option in options if not broken_by(option)]
     inside = sum(option.probability for option in fitting)
     outside = sum(option.probability for option in options) - inside
     if not fitting or inside < _ODDS_OF_BREAKING * outside:
-        return Entry(field.limits.broken_by(options[0].text), options[0])
+        return Entry(broken_by(options[0]), _digits_of(options[0]))
     whole = max(1 - (1 - _ODDS_OF_BREAKING) * outside, inside, 1e-9)
-    best, *others = (option._replace(probability=option.probability / whole) for option in fitting)
-    is_sure = best.probability >= threshold and all(mark.reason is not Reason.NOT_A_DIGIT for mark in written)
-    others = [option for option in others if option.probability >= _LEAST_OPTION]
-    return Entry(Reason.NONE if is_sure else Reason.UNSURE, best, tuple(others))
+    best, *others = (_digits_of(option)._replace(probability=option.probability / whole) for option in fitting)
+    if best.probability >= threshold and all(mark.reason is not Reason.NOT_A_DIGIT for mark in written):
+        return Entry.settled_as(best)
+    return Entry(Reason.UNSURE, best, tuple(option for option in others if option.probability >= _LEAST_OPTION))
 
 
-def _is_filler(mark: Mark, filler: str | None) -> bool:
-    """The network has no class for a filler, so its shape is tested; but not where the network is sure of a digit."""
-    if mark.seen is None or mark.reason is Reason.NONE:
-        return False
-    ink = (mark.seen > _INK).view(np.uint8)
-    if filler == DASH:
-        extent = Box.around(ink)
-        return extent.width >= _FLAT * extent.height > 0
-    return filler == CROSS and _is_cross(ink)
-
-
-def _is_cross(ink: Pixels) -> bool:
-    """Whether two straight strokes, between the ink's four diagonal extremes, are all of it and cross each other."""
-    points = np.argwhere(ink).astype(np.float32)
-    if len(points) < 8:
-        return False
-    scaled = (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1)
-    gaps = cv2.distanceTransform(1 - ink, cv2.DIST_L2, 3)
-    strokes, distances = [], []
-    for along in (scaled[:, 0] + scaled[:, 1], scaled[:, 0] - scaled[:, 1]):
-        start, end = (points[np.abs(along - extreme) < 0.12].mean(axis=0) for extreme in (along.min(), along.max()))
-        line = np.linspace(start, end, 24)
-        if (gaps[tuple(line.round().astype(int).T)] <= 1).mean() < _SHARE_INKED:
-            return False
-        strokes.append((start, end - start))
-        distances.append(np.linalg.norm(points[:, None] - line, axis=2).min(axis=1))
-    is_all = (np.minimum(*distances) <= _ON_STROKE).mean() >= _SHARE_ON_STROKES
-    return bool(is_all) and _do_cross(*strokes)
-
-
-def _do_cross(one: tuple[Floats, Floats], other: tuple[Floats, Floats]) -> bool:
-    """Each is its start and the way to its end."""
-    ways = np.stack([one[1], -other[1]], axis=1)
-    if abs(np.linalg.det(ways)) < 0.4 * np.linalg.norm(ways, axis=0).prod() + 1e-6:  # as good as parallel
-        return False
-    return bool((np.abs(np.linalg.solve(ways, other[0] - one[0]) - 0.5) <= 0.5 - _SHORTEST_ARM).all())
+def _digits_of(option: Option) -> Option:
+    characters = tuple(one for one in option.characters if one.text != _UNUSED)
+    return Option(option.text.replace(_UNUSED, ""), option.probability, characters)

@@ -110,10 +110,13 @@ class Extractor:
     def preparer(self) -> Preparer:
         """Raises `InputError` for a pattern that the model can never match."""
         template = self.plan.template
-        limits = [one.limits for one in (*template.fields, *template.columns)] if template else []
+        limits = (
+            [*(one.limits for one in template.fields), *(one.limits for one in template.columns)] if template else []
+        )
         for pattern in filter(None, {self.plan.pattern, *(one.pattern for one in limits)}):
             pattern.check(next(network.card.labels for network in (self.lines, self.characters) if network))
-        return Preparer(self.plan, *(network.reader if network else None for network in (self.lines, self.characters)))
+        lines, characters = (network.reader if network else None for network in (self.lines, self.characters))
+        return Preparer(self.plan, lines, characters)
 
     def read(self, name: str, prepared: PreparedPage) -> Page:
         """`name` is the page's id in its dataset."""

@@ -10,7 +10,7 @@ from lenet.arrays import Pixels
 from lenet.model.card import PROBABILITIES
 from lenet.pages.alignment import align, corners
 from lenet.pages.checks import Entry, Option, checked
-from lenet.pages.combs import Mark, read_comb
+from lenet.pages.combs import MARGINS, Mark, View, darkness_of, read_comb
 from lenet.pages.network import Network, answer
 from lenet.pages.outlines import Outline, box_around, cut_out, to_page
 from lenet.pages.results import Located
@@ -22,8 +22,7 @@ from lenet.results import Character, Reading, Reason
 from lenet.vision.box import Box
 from lenet.vision.found import Matrix
 
-# Around a box, in lengths of its shorter side, for writing that crosses its rules.
-_LINE_MARGIN, _COMB_MARGIN = 0.12, 0.0
+_LINE_MARGIN = 0.12  # in lengths of a field's shorter side, for writing that crosses its rules
 _OFF_THE_PAGE = 0.02  # of a field's height or width
 
 
@@ -42,7 +41,8 @@ class PreparedForm:
     zoom: float  # how many times larger the page is than the picture that the fields were cut from
     places: dict[str, Place]
     lines: list[tuple[list[Field], Prepared]]  # those with one pattern together
-    boxes: Prepared | None  # of all combs, in order
+    boxes: Prepared | None  # of all combs, in order, each with every margin
+    darkness: list[float]  # of each box
 
 
 def prepare_form(
@@ -54,6 +54,8 @@ def prepare_form(
         return None
     size = round(zoom * grey.shape[1]), round(zoom * len(grey))
     places = {field.name: _place(field, *alignment.place(field.box), size) for field in template.fields}
+    if sum(place.doubt is Reason.NO_FIT for place in places.values()) > len(places) / 2:
+        return None
     by_pattern = defaultdict[Pattern | None, list[Field]](list)
     for field in template.fields:
         if not field.boxes:
@@ -63,8 +65,10 @@ def prepare_form(
         for fields in by_pattern.values()
         if lines
     ]
-    boxes = (cut_out(grey, outline, zoom, _COMB_MARGIN) for place in places.values() for outline in place.boxes)
-    return PreparedForm(size, zoom, places, prepared, characters.prepare(boxes) if characters else None)
+    boxes = [outline for place in places.values() for outline in place.boxes]
+    cuts = (cut_out(grey, outline, zoom, margin) for outline in boxes for margin in MARGINS)
+    darkness = [darkness_of(cut_out(grey, outline, zoom)) for outline in boxes]
+    return PreparedForm(size, zoom, places, prepared, characters.prepare(cuts) if characters else None, darkness)
 
 
 def _place(field: Field, matrix: Matrix, is_there: bool, size: tuple[int, int]) -> Place:
@@ -97,7 +101,7 @@ def read_form(
         for field in (field for field in template.fields if field.boxes):
             own = list(islice(marks, field.boxes))
             entries[field.name] = read_comb(field, own, characters.rules.threshold(characters.card))
-            errors[field.name] = next((mark.error for mark in own if mark.error), "")
+            errors[field.name] = next((view.error for mark in own for view in mark.views if view.error), "")
 
     for name, place in form.places.items():
         if place.doubt:  # whatever was read may be something else
@@ -123,15 +127,22 @@ def _marks(form: PreparedForm, prepared: Prepared, network: Network) -> list[Mar
     outputs, card = network.outputs(prepared)
     answers, seen = network.reader.decide(prepared, outputs, card, network.rules), prepared.seen()
     shares = dict(zip(prepared.rows.tolist(), outputs[0][PROBABILITIES] if outputs else (), strict=True))
-    marks = []
-    for row, outline in enumerate(outline for place in form.places.values() for outline in place.boxes):
+    views = []
+    for row in range(len(prepared)):
         probabilities = {}
         if row in shares:  # the confidence, unlike these, allows for the chance that it is no digit
             scaled = shares[row].astype(float) * max(answers.confidences[row], 1e-6) / float(shares[row].max())
             probabilities = dict(zip(card.labels, scaled.tolist(), strict=True))
-        box, error = box_around(outline, form.size), answers.errors.get(row, "")
-        marks.append(Mark(REASONS[answers.reasons[row]], probabilities, seen.get(row), box, error))
-    return marks
+        views.append(View(REASONS[answers.reasons[row]], probabilities, seen.get(row), answers.errors.get(row, "")))
+    outlines = [outline for place in form.places.values() for outline in place.boxes]
+    marks = [
+        Mark(views[number * len(MARGINS) : (number + 1) * len(MARGINS)], box_around(outline, form.size), None)
+        for number, outline in enumerate(outlines)
+    ]
+    digits = [darkness for mark, darkness in zip(marks, form.darkness, strict=True) if mark.reason is Reason.NONE]
+    if not digits or not (usual := float(np.median(digits))):
+        return marks
+    return [mark._replace(darkness=darkness / usual) for mark, darkness in zip(marks, form.darkness, strict=True)]
 
 
 def _on_page(characters: tuple[Character, ...], outline: Outline, form: PreparedForm) -> tuple[Character, ...]:

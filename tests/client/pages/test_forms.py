@@ -10,7 +10,7 @@ from PIL import Image
 from benchmarks.forms import tally_forms
 from lenet import AsyncClient, Client, InputError, ModelError
 from lenet.model import shipped
-from lenet.pages.combs import _is_cross
+from lenet.pages.fillers import is_filler
 from lenet.pages.drafting import draft_template
 from lenet.pages.template import read_template
 from tests import forms
@@ -73,7 +73,7 @@ def test_only_leading_boxes_may_be_unused_and_only_as_the_template_says(read, fi
 
 
 def test_no_digit_passes_for_a_cross(sample):
-    assert not any(_is_cross((image[0] > 96).view(np.uint8)) for image in framed(sample[0]))
+    assert not any(is_filler(image[0], "X") for image in framed(sample[0]))
 
 
 def test_patterns_and_ranges_hold_for_combs_and_lines(read, filled):

@@ -46,7 +46,7 @@ def whole(stack, tmp_path_factory):
 
 
 def cells_of(path):
-    book = CalamineWorkbook.from_path(path)
+    book = CalamineWorkbook.from_path(path, load_merged_cells=False)
     return {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
 
 
