@@ -41,7 +41,7 @@ def _is_cross(seen: Pixels) -> bool:
     notches = sorted([] if defects is None else defects.reshape(-1, 4).tolist(), key=lambda notch: -notch[3])[:4]
     if len(notches) < 4 or notches[-1][3] / 256 < _SHALLOWEST_NOTCH * _ZOOM:
         return False
-    outline, ends = contour.reshape(-1, 2) / _ZOOM, sorted(notch[2] for notch in notches)
+    outline, ends = contour.reshape(-1, 2) / _ZOOM, sorted(int(notch[2]) for notch in notches)
     middle = outline[ends].mean(axis=0)
     if np.linalg.norm(outline[ends] - middle, axis=1).max() > _CROSSING:
         return False

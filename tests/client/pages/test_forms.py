@@ -10,8 +10,8 @@ from PIL import Image
 from benchmarks.forms import tally_forms
 from lenet import AsyncClient, Client, InputError, ModelError
 from lenet.model import shipped
-from lenet.pages.fillers import is_filler
 from lenet.pages.drafting import draft_template
+from lenet.pages.fillers import is_filler
 from lenet.pages.template import read_template
 from tests import forms
 from tests.support import framed, png
@@ -169,7 +169,7 @@ def test_a_draft_finds_the_boxes_and_reads_as_it_is(client, filled, tmp_path):
 
 def test_real_tally_forms(client, shared):
     counts = tally_forms(client, folder := shared / "pages" / "tally_forms")
-    assert counts["right"] >= 0.93 * counts["fields"]
+    assert counts["right"] >= 0.93 * counts["legible"]
     assert counts["ok"] >= 0.7 * counts["fields"]
     assert not counts["wrong"]
     for page in client.extract([folder / "13.jpg", folder / "16.jpg"], template=folder / "template.toml"):

@@ -46,8 +46,11 @@ def whole(stack, tmp_path_factory):
 
 
 def cells_of(path):
-    book = CalamineWorkbook.from_path(path, load_merged_cells=False)
-    return {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+    book = CalamineWorkbook.from_path(path)
+    return {
+        name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+        for name in book.sheet_names
+    }
 
 
 def pictures_in(path):
