@@ -26,7 +26,7 @@ from lenet.files.pages import count_pages, page_name, torn_out
 # A file with one of these names gets a row even if it cannot be read: a scan saved as SVG must not just be missing.
 IMAGE_NAME = re.compile(r"\.(png|jpe?g|jpe|jfif|tiff?|webp|bmp|gif|hei[cf]|avif|p[bgpn]m|jp2|pdf|svg|dng)$", re.I)
 IMAGE_START = re.compile(
-    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|RIFF....WEBP|BM....\0\0\0\0|....ftyp(hei|mif1|avif)|%PDF-", re.S
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II[*+]\0|MM\0[*+]|RIFF....WEBP|BM....\0\0\0\0|....ftyp(hei|mif1|avif)|%PDF-", re.S
 )
 _ONE_PAGE = re.compile(r"\.(png|jpe?g|webp|bmp|gif|hei[cf]|p[bgpn]m)$", re.I)  # not worth opening to count them
 _LITTER = re.compile(r"(^|/)(\.[^./]|(__macosx|thumbs\.db|desktop\.ini|@eadir|[^/]*\.unfinished)(/|$))", re.I)

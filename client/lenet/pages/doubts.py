@@ -10,7 +10,7 @@ from lenet.pages.ruling import Mask
 from lenet.results import Reading, Reason
 
 _TWOFOLD = 1.6  # times the usual height or width, from which a row or column may be two
-_FEWEST_WORDS = 3  # that make a column one of words
+_HABIT = 3  # cells of a kind, which say something of their column
 
 
 def applied(readings: list[Reading], grid: Grid, *, is_upright: bool) -> list[Reading]:
@@ -24,11 +24,14 @@ def applied(readings: list[Reading], grid: Grid, *, is_upright: bool) -> list[Re
     is_shifted = np.logical_or.accumulate(rows)[:, None] | np.logical_or.accumulate(columns) | (not is_upright)
     # Among letter grades, a B can pass for an 8.
     words = np.isin(reasons[1:], [Reason.NOT_A_DIGIT, Reason.UNKNOWN_CHARACTER]).sum(axis=0)
-    is_among_words = (words >= _FEWEST_WORDS) & (words > is_written[1:].sum(axis=0) / 2)
+    is_among_words = (words >= _HABIT) & (words > is_written[1:].sum(axis=0) / 2)
+    # A speck beside a number can pass for a point, but .5 or 5. is a habit, and would show in the column again.
+    is_specked = np.array([one.guess != one.guess.strip(".,") for one in readings]).reshape(reasons.shape)
+    is_specked &= is_specked.sum(axis=0) < _HABIT
 
     is_number = np.isin(reasons, [Reason.NONE, Reason.UNSURE])
     doubts = np.full(reasons.shape, Reason.NONE, object)
-    doubts[(reasons == Reason.NONE) & is_among_words] = Reason.UNSURE
+    doubts[(reasons == Reason.NONE) & (is_among_words | is_specked)] = Reason.UNSURE
     doubts[is_number & (is_shifted | grid.doubtful)] = Reason.GRID
     return [
         replace(reading, status=Reason(doubt).status, label="", reason=Reason(doubt)) if doubt else reading

@@ -17,11 +17,10 @@ from lenet.vision.thumbnails import scaled
 
 Points = NDArray[np.float64]  # [..., 2]: x and y, counted from the centre of the first pixel
 
-_AREA = 2_000_000  # pixels at which a page is looked at: an A4 sheet at 144 to the inch
 _PIECE = 25  # pixels: the shortest piece of a rule that counts
 _REACH = 14  # pixels by which a piece may stop short of the rule that it meets
 _LEAST_RULING = 400  # pixels of rules in a table; a large letter has fewer
-_MARGIN = 48  # pixels around a part, in which fainter rules may be found
+_MARGIN = 64  # pixels around a part, in which fainter rules may be found
 _SAMPLED, _MESH = 6, 16  # pixels between the points that are fitted, and between those that are mapped back
 _POWERS = np.array([(along, across) for along in range(1, 5) for across in range(4) if along + across < 6])
 _STIFFNESS = 0.02  # keeps a bend small where no rule shows it
@@ -31,7 +30,16 @@ _STIFFNESS = 0.02  # keeps a bend small where no rule shows it
 class Flat:
     dark: Pixels  # as `ruling.darkness`
     is_beyond: ruling.Mask  # the picture's edge
+    pieces: Points  # along its rules
     mesh: Points  # where every `_MESH`th pixel of it lies in the page
+
+    def is_ruled_beyond(self, tables: list[Points]) -> bool:
+        """Whether there are rules enough for another table, outside those with these corners."""
+        is_left = np.ones(len(self.pieces), bool)
+        for corners in tables:
+            low, high = corners.min(axis=(0, 1)) - _SAMPLED, corners.max(axis=(0, 1)) + _SAMPLED
+            is_left &= ((self.pieces < low) | (self.pieces > high)).any(axis=1)
+        return bool(is_left.sum() * _SAMPLED >= _LEAST_RULING)
 
     def holds(self, point: Points) -> bool:
         """Whether that is in the part itself, and not in the margin, where the next table may begin."""
@@ -45,13 +53,12 @@ class Flat:
         return np.asarray(upper * (1 - down) + lower * down + 0.5)
 
 
-def flattened(grey: Pixels, is_taken: Callable[[Points], bool]) -> Iterator[Flat]:
+def flattened(grey: Pixels, zoom: float, is_taken: Callable[[Points], bool]) -> Iterator[Flat]:
     """Each part of the page where level and upright rules meet, that with the most first. One is passed over if
-    `is_taken` says so of its points in the page.
+    `is_taken` says so of its points in the page. `zoom` is how many times smaller the page is drawn.
     """
     height, width = grey.shape
-    zoom = max(math.sqrt(grey.size / _AREA), 1)
-    small = scaled(grey, max(round(width / zoom), 1), max(round(height / zoom), 1)) if zoom > 1 else grey
+    small = scaled(grey, max(round(width / zoom), 1), max(round(height / zoom), 1)) if zoom != 1 else grey
     if min(small.shape) < _PIECE:
         return
     dark = ruling.darkness(small)
@@ -69,16 +76,14 @@ def flattened(grey: Pixels, is_taken: Callable[[Points], bool]) -> Iterator[Flat
         own = [points[points[:, 3] == part, :3] for points in (lying, standing)]
         if is_taken((np.r_[own[0][:, :2], own[1][:, 1::-1]] @ to_small[:, :2].T + to_small[:, 2]) * to_page):
             continue
-        mesh = _mesh(*own) @ to_small[:, :2].T + to_small[:, 2]
-        # `resize` puts the first node half a step in.
-        dense = cv2.resize(mesh.astype(np.float32), None, fx=_MESH, fy=_MESH)[
-            (inner := slice(_MESH // 2, -_MESH // 2)), inner
-        ]
+        mesh, pieces = _mesh(*own)
+        mesh = mesh @ to_small[:, :2].T + to_small[:, 2]
+        inner = slice(_MESH // 2, -_MESH // 2)  # `resize` puts the first node half a step in, less half a pixel
+        dense = cv2.resize(mesh.astype(np.float32), None, fx=_MESH, fy=_MESH)[inner, inner]
         flat = cv2.remap(dark, dense, None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
-        mesh = mesh + (mesh[1, 1] - mesh[0, 0]) / (2 * _MESH)
-        yield Flat(
-            flat, cv2.inRange(dense, (0, 0), (small.shape[1] - 1, len(small) - 1)) == 0, (mesh + 0.5) * to_page - 0.5
-        )
+        is_beyond = cv2.inRange(dense, np.zeros(2), np.array(small.shape[::-1]) - 1.0) == 0
+        mesh += (mesh[1, 1] - mesh[0, 0]) / (2 * _MESH)
+        yield Flat(flat, is_beyond, pieces, (mesh + 0.5) * to_page - 0.5)
 
 
 def _levelling(dark: Pixels) -> tuple[NDArray[np.float64], tuple[int, int]]:
@@ -150,8 +155,10 @@ class _Bend:
         return self._terms(points) @ self.weights
 
 
-def _mesh(lying: NDArray[np.float64], standing: NDArray[np.float64]) -> Points:
-    """[rows, columns, 2]: the points that are evenly spaced once the rules are straight."""
+def _mesh(lying: NDArray[np.float64], standing: NDArray[np.float64]) -> tuple[Points, Points]:
+    """[rows, columns, 2]: the points that are evenly spaced once the rules are straight. And where those
+    of the rules then lie.
+    """
     points = np.concatenate([lying[:, :2], standing[:, 1::-1]])
     low, high = points.min(axis=0), points.max(axis=0)
     down, across = _Bend.fitted(lying, low, high), _Bend.fitted(standing, low[::-1], high[::-1])
@@ -166,4 +173,4 @@ def _mesh(lying: NDArray[np.float64], standing: NDArray[np.float64]) -> Points:
     found = nodes = wanted.reshape(-1, 2)
     for _ in range(6):  # the shift changes slowly, so this converges
         found = nodes - shift(found)
-    return found.reshape(wanted.shape)
+    return found.reshape(wanted.shape), flat - nodes[0]

@@ -1,8 +1,8 @@
 """The grids of a page: which traced lines are rules, where each table ends, and what is in doubt."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import product
 from typing import Self
 
@@ -10,15 +10,18 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from lenet.arrays import Floats, Pixels
+from lenet.arrays import Pixels
 from lenet.pages import ruling
 from lenet.pages.flattening import Flat, Points, flattened
+from lenet.pages.lines import BESIDE, Lines, by_chance, density_of, index, merits_of, shares_of, sides_of, writing_of
 from lenet.pages.ruling import Mask
 
-_NARROWEST = 9  # pixels of a cell; see `ruling` for their size
+# Pixels at which a page is looked at: those of an A4 sheet at 60 to the inch, at 144, and if need be at 288.
+_LEAST_AREA, _AREA, _MOST_AREA = 3.5e5, 2e6, 8e6
+_CRAMPED, _ROOMY = 24, 32  # pixels of a cell: in less, writing runs into the rules, and the page is enlarged
 _DOUBLE = 0.4  # of a cell's shorter side: closer lines are one double rule
 _SURE, _POSSIBLE = 0.55, 0.3  # the share of a line that must be drawn, for it to be a rule and for it to raise a doubt
-_BESIDE = 0.15  # of a cell's side: its ends, which a rule reaches and writing seldom does
+_WHOLE, _RAGGED = 0.85, 0.65  # the share that is drawn of rules that are not worn, and of those that make no grid
 _EVEN = 0.15  # how much rows may differ in height, and still be evenly spaced
 _WRITTEN = 0.01  # of an area, that writing covers at least
 _THROUGH = 0.6  # a line runs through the writing, if that is this dense on both its sides, against the densest nearby
@@ -54,6 +57,15 @@ class Grid:
 
 def find_grids(grey: Pixels) -> list[Grid]:
     """Each as it lies, to within 45 degrees: the page may still be on its side, or upside down."""
+    zoom = max(math.sqrt(grey.size / min(max(grey.size, _LEAST_AREA), _AREA)), 0.5)
+    if grids := _found(grey, zoom):
+        side = min(max(grids, key=lambda grid: grid.written.size).cell_size)
+        if side < _CRAMPED * zoom:
+            return _found(grey, max(side / _ROOMY, math.sqrt(grey.size / _MOST_AREA))) or grids
+    return grids
+
+
+def _found(grey: Pixels, zoom: float) -> list[Grid]:
     grids: list[Grid] = []
 
     def is_taken(points: Points) -> bool:
@@ -65,113 +77,41 @@ def find_grids(grey: Pixels) -> list[Grid]:
             for outline in outlines
         )
 
-    for flat in flattened(grey, is_taken):
-        ink = cv2.blur(flat.dark, (2, 2)) > ruling.INK
-        upright = np.asarray(cv2.transpose(flat.dark), np.uint8)
-        grids += _grids(flat, [_Lines.traced(flat.dark, ink), _Lines.traced(upright, ink.T)])
+    for flat in flattened(grey, zoom, is_taken):
+        grids += [replace(grid, corners=flat.in_page(grid.corners)) for grid in _in_part(flat)]
     return grids
 
 
-@dataclass(frozen=True)
-class _Lines:
-    """Those of one direction, from the top down. The upright ones are in the transposed picture."""
-
-    crests: Pixels  # [H, W]
-    ink: Mask  # [H, W]
-    paths: Floats  # [K, W]
-    unsure: Mask  # [K]
-
-    @classmethod
-    def traced(cls, dark: Pixels, ink: Mask) -> Self:
-        paths, crests = ruling.traced(dark), ruling.crests(dark)
-        paths = paths[paths.mean(axis=1).argsort()]
-        lines = cls(crests, ink, paths, np.zeros(len(paths), bool))
-        return lines.apart(_NARROWEST)
-
-    def __len__(self) -> int:
-        return len(self.paths)
-
-    def __getitem__(self, which: slice | Mask) -> Self:
-        return replace(self, paths=self.paths[which], unsure=self.unsure[which])
-
-    @cached_property
-    def drawn(self) -> Mask:
-        """[K, W]"""
-        return ruling.drawn(ruling.along(self.crests, self.paths))
-
-    @cached_property
-    def places(self) -> Floats:
-        return np.asarray(self.paths.mean(axis=1))
-
-    @cached_property
-    def pitch(self) -> float:
-        """The usual distance between two, whatever double rules there are."""
-        gaps = np.diff(self.places)
-        return float(np.median(gaps[gaps > 0.15 * np.median(gaps)])) if len(gaps) else np.inf
-
-    def adding(self, path: Floats, *, unsure: bool = False) -> Self:
-        at = int(self.places.searchsorted(path.mean()))
-        return replace(self, paths=np.insert(self.paths, at, path, axis=0), unsure=np.insert(self.unsure, at, unsure))
-
-    def crossings(self, others: "_Lines") -> Floats:
-        """[K, others]: how far along each line the others cross it."""
-        at = np.tile(others.places, (len(self), 1))
-        for _ in range(2):
-            down = np.take_along_axis(self.paths, _index(at, self.paths.shape[1]), axis=1)
-            at = np.take_along_axis(others.paths, _index(down.T, others.paths.shape[1]), axis=1).T
-        return at
-
-    def apart(self, least: float) -> Self:
-        """Of lines that come closer than that, the boldest."""
-        boldness = np.sqrt(ruling.along(self.crests, self.paths), dtype=np.float32).mean(axis=1)
-        paths, is_kept = self.paths[:, :: self.paths.shape[1] // 32 + 1], np.zeros(len(self), bool)
-        is_close = (np.abs(paths[:, None] - paths) < least).mean(axis=2) > _POSSIBLE
-        for line in np.argsort(-boldness).tolist():
-            is_kept[line] = not (is_close[line] & is_kept).any()
-        return self[is_kept]
+def _in_part(flat: Flat) -> list[Grid]:
+    """A large table's rules outvote those of a small one beside it, so each is wiped out once it is found."""
+    dark, grids = flat.dark.copy(), list[Grid]()
+    while flat.is_ruled_beyond([grid.corners for grid in grids]) or not grids:
+        ink, upright = cv2.blur(dark, (2, 2)) > ruling.INK, np.asarray(cv2.transpose(dark), np.uint8)
+        if not (found := list(_grids(flat, [Lines.traced(dark, ink), Lines.traced(upright, ink.T)]))):
+            break
+        for grid in found:
+            hull = cv2.convexHull(grid.corners.reshape(-1, 2).round().astype(np.int32))
+            cv2.polylines(cv2.fillConvexPoly(dark, hull, (0,)), [hull], True, (0,), ruling.THICKEST)
+        grids += found
+    return grids
 
 
-def _index(places: Floats, length: int) -> NDArray[np.intp]:
-    return np.clip(np.rint(places), 0, length - 1).astype(np.intp)
-
-
-def _shares(marked: Mask, starts: Floats, stops: Floats) -> Floats:
-    """[K, N]: how much of each of N stretches of each line [K, W] is marked."""
-    sums = np.pad(marked.cumsum(axis=1), ((0, 0), (1, 0)))
-    first = _index(starts, marked.shape[1])
-    last = np.maximum(_index(stops, marked.shape[1] + 1), first + 1)
-    return np.asarray((np.take_along_axis(sums, last, 1) - np.take_along_axis(sums, first, 1)) / (last - first))
-
-
-def _sides(lines: _Lines, others: _Lines) -> Floats:
-    """[K, others - 1]: how much of each cell's side is drawn; or of its ends, if that is less. So a column of ones is
-    no rule, however well they line up.
-    """
-    at, drawn = lines.crossings(others), lines.drawn
-    starts, stops = at[:, :-1] + 2, at[:, 1:] - 1
-    end = _BESIDE * np.minimum(stops - starts, 2 * min(lines.pitch, others.pitch) + 40)
-    ends = (_shares(drawn, starts, starts + end) + _shares(drawn, stops - end, stops)) / 2
-    return np.asarray(np.minimum(_shares(drawn, starts, stops), ends))
-
-
-def _merits(lines: _Lines, others: _Lines) -> Floats:
-    """[K]: how much of a rule each line is, from 0 to 1."""
-    return np.asarray((_sides(lines, others) if len(others) > 1 else lines.drawn).mean(axis=1))
-
-
-def _grids(flat: Flat, traced: list[_Lines], partings: int = 2) -> Iterator[Grid]:
+def _grids(flat: Flat, traced: list[Lines], partings: int = 2) -> Iterator[Grid]:
     if not all(traced):
         return
     # The boldest lines are rules. All are then judged by how they meet the rules across them, and once more.
-    rules = [lines[(share := lines.drawn.mean(axis=1)) >= 0.8 * share.max()] for lines in traced]
+    rules = [lines.boldest() for lines in traced]
     for axis in (0, 1, 0, 1):
-        rules[axis] = traced[axis][_merits(traced[axis], rules[1 - axis]) >= _SURE]
+        rules[axis] = traced[axis][merits_of(traced[axis], rules[1 - axis]) >= _SURE]
         if not rules[axis]:
             return
-    if (side := min(lines.pitch for lines in rules)) == np.inf:
-        return
+    # A cell's shorter side. A lone rule halves those that cross it.
+    side = min(
+        lines.pitch if len(lines) > 1 else float(others.drawn.sum(axis=1).max()) / 2
+        for lines, others in (rules, rules[::-1])
+    )
     rules = [lines.apart(_DOUBLE * side) for lines in rules]
-    writing = _writing(traced[0].ink, *rules)
+    writing = writing_of(traced[0].ink, *rules)
     rules = [replace(lines, ink=mask) for lines, mask in zip(rules, (writing, writing.T), strict=True)]
     runs = [_runs(lines, rules[1 - axis]) for axis, lines in enumerate(rules)]
     for run in product(*runs):
@@ -183,13 +123,13 @@ def _grids(flat: Flat, traced: list[_Lines], partings: int = 2) -> Iterator[Grid
             yield from _grids(flat, within, partings - 1)
 
 
-def _within(traced: _Lines, run: _Lines, rules: _Lines) -> _Lines:
+def _within(traced: Lines, run: Lines, rules: Lines) -> Lines:
     first = run.places[0] if run.places[0] > rules.places[0] else -np.inf
     last = run.places[-1] if run.places[-1] < rules.places[-1] else np.inf
     return traced[(first <= traced.places) & (traced.places <= last)]
 
 
-def _grid(flat: Flat, rules: list[_Lines], traced: list[_Lines], side: float) -> Grid | None:
+def _grid(flat: Flat, rules: list[Lines], traced: list[Lines], side: float) -> Grid | None:
     for axis in (0, 1):
         rules[axis] = _closed(rules[axis], rules[1 - axis], side)
     if min(map(len, rules)) < 2 or max(map(len, rules)) < 3:
@@ -203,74 +143,56 @@ def _grid(flat: Flat, rules: list[_Lines], traced: list[_Lines], side: float) ->
     corners = np.stack([level.crossings(upright), upright.crossings(level).T], axis=-1).astype(float)
     if not flat.holds(corners.mean(axis=(0, 1))):
         return None
-    doubtful = _doubtful(level, upright, crossing[0], flat.is_beyond, side)
+    written = density_of(level, upright) > _WRITTEN
+    is_ragged = sides_of(level, upright).mean() + sides_of(upright, level).mean() < 2 * _RAGGED
+    is_texture = (is_ragged and side < _CRAMPED) or by_chance(level, upright) + by_chance(upright, level) > _WHOLE
+    if is_texture or (min(written.shape) == 1 and not written.any()):  # a tint, or a bar
+        return None
+    doubtful = _doubtful(level, upright, crossing[0], flat.is_beyond, side) | is_ragged
     doubtful |= _doubtful(upright, level, crossing[1], flat.is_beyond.T, side).T
     miscounted = level.unsure[:-1] | level.unsure[1:], upright.unsure[:-1] | upright.unsure[1:]
-    return Grid(flat.in_page(corners), _density(level, upright) > _WRITTEN, doubtful, miscounted)
+    return Grid(corners, written, doubtful, miscounted)
 
 
-def _writing(ink: Mask, level: _Lines, upright: _Lines) -> Mask:
-    """The ink without the rules. This only serves to judge the grid: cells are read with all their ink."""
-    writing = ink.copy()
-    for lines, mask in ((level, writing), (upright, writing.T)):
-        rows, columns = _index(lines.paths, len(mask)), np.arange(mask.shape[1])
-        for way in (-1, 1):
-            is_rule = np.ones(len(lines), bool)
-            for offset in range(ruling.THICKEST):
-                mask[np.clip(rows[is_rule] + way * offset, 0, len(mask) - 1), columns] = False
-                if offset:
-                    is_rule &= ruling.along(lines.ink, lines.paths, way * (offset - 1)).mean(axis=1) > 0.5
-    return writing
-
-
-def _density(lines: _Lines, others: _Lines, start: float = 0, stop: float = 1) -> Floats:
-    """[K - 1, others - 1]: how much of each cell the writing covers, between those shares of its height."""
-    sums = cv2.integral(np.ascontiguousarray(lines.ink).view(np.uint8))
-    xs, ys = lines.crossings(others), others.crossings(lines).T
-    xs, ys = (xs[:-1] + xs[1:]) / 2, (ys[:, :-1] + ys[:, 1:]) / 2
-    left, right = _index(xs[:, :-1], sums.shape[1]), _index(xs[:, 1:], sums.shape[1])
-    top, bottom = (_index(ys[:-1] + share * np.diff(ys, axis=0), len(sums)) for share in (start, stop))
-    inked = sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
-    return np.asarray(inked / np.maximum((bottom - top) * (right - left), 1))
-
-
-def _runs(lines: _Lines, others: _Lines) -> list[_Lines]:
+def _runs(lines: Lines, others: Lines) -> list[Lines]:
     """The lines that rules across them join. That parts a table from the next, from a frame and from a heading."""
     if len(lines) < 2:
         return [lines]
-    sides = _sides(others, lines)
+    sides = sides_of(others, lines)
     inner = (sides[1:-1] if len(others) > 2 else sides).mean(axis=0)
     is_joined = inner >= max(_POSSIBLE, np.median(inner) / 2)
     if len(others) > 1:  # a title has only the two outer sides, and a row that is worn may have none
         is_boxed = sides[[0, -1]].min(axis=0) >= _SURE
         is_usual = np.abs(np.diff(lines.places) / lines.pitch - 1) < _EVEN
         is_usual[[0, -1]] = False
-        is_joined |= (is_boxed | is_usual) & (_density(lines, others, 0.2, 0.8).max(axis=1) > _WRITTEN)
+        is_joined |= (is_boxed | is_usual) & (density_of(lines, others, 0.2, 0.8).max(axis=1) > _WRITTEN)
     ends = np.flatnonzero(np.diff(is_joined, prepend=False, append=False)).reshape(-1, 2)
     return [lines[first : last + 1] for first, last in ends]
 
 
-def _closed(lines: _Lines, others: _Lines, side: float) -> _Lines:
+def _closed(lines: Lines, others: Lines, side: float) -> Lines:
     """With a border where the table has none: where the rules across run on for another cell, and end."""
     drawn, at = np.pad(others.drawn, ((0, 0), (1, 1))), others.crossings(lines) + 1
+    is_worn = len(lines) > 1 and merits_of(others, lines).mean() < _WHOLE
+    # In a worn table a long gap may be wear. In a whole one it is the way to the next table.
+    least, longest_gap = (_POSSIBLE / 2, side) if is_worn else (_POSSIBLE, _DOUBLE * side)
     for end, way in ((0, -1), (-1, 1)):
-        onwards = _index(at[:, [end]] + way * np.arange(drawn.shape[1], dtype=np.float32), drawn.shape[1])
-        # As far as enough of them are drawn, on the whole: across a small gap, but not to the next table.
-        gain = np.cumsum(np.take_along_axis(drawn, onwards, axis=1).mean(axis=0) - _POSSIBLE)
-        has_ended = np.logical_or.accumulate(np.maximum.accumulate(gain) - gain > _POSSIBLE * _DOUBLE * side)
-        length = float(gain[~has_ended].argmax())
-        if length < _DOUBLE * side:
-            continue
-        outer = lines.paths[end]
-        band = replace(lines, paths=np.sort([outer, outer + way * length], axis=0))
-        is_written = len(others) < 2 or (_density(band, others, 0.2, 0.8) > _WRITTEN).any()
-        is_whole = length > 0.75 * side
-        if is_written or is_whole:  # or else the pen just overshot
-            lines = lines.adding(outer + way * length, unsure=not is_whole)
+        onwards = index(at[:, [end]] + way * np.arange(drawn.shape[1], dtype=np.float32), drawn.shape[1])
+        gain = np.cumsum(np.take_along_axis(drawn, onwards, axis=1).mean(axis=0) - least)
+        length = int(gain[~np.logical_or.accumulate(np.maximum.accumulate(gain) - gain > least * longest_gap)].argmax())
+        share = least + gain[length] / max(length, 1)
+        runs_on = length >= _DOUBLE * side and (share >= 0.5 or is_worn)
+        outer, border = lines.paths[end], lines.paths[end] + way * (length if runs_on else min(lines.pitch, 3 * side))
+        band = replace(lines, paths=np.sort([outer, border], axis=0))
+        written = (density_of(band, others, 0.2, 0.8) > _WRITTEN).mean() if len(others) > 1 else 1
+        is_sure = runs_on and length > 0.75 * side and share > _POSSIBLE
+        # Without writing, a short way on is the pen's overshoot. With much, worn rules may have vanished.
+        if is_sure or (written and runs_on) or (written > 0.5 and is_worn):
+            lines = lines.adding(border, unsure=not is_sure)
     return lines
 
 
-def _runs_through_writing(lines: _Lines, side: float) -> Mask:
+def _runs_through_writing(lines: Lines, side: float) -> Mask:
     """[K]: as a fold does, a stroke through a row, or the paper's own squares. Such a line is no rule."""
     reach = min(round(side / 2), 40) + 4
     offsets = range(-reach, reach + 1)
@@ -284,10 +206,10 @@ def _runs_through_writing(lines: _Lines, side: float) -> Mask:
     return np.asarray(through)
 
 
-def _evened(lines: _Lines, others: _Lines, traced: _Lines, crossing: _Lines) -> _Lines:
+def _evened(lines: Lines, others: Lines, traced: Lines, crossing: Lines) -> Lines:
     """With the rules that are barely there or that even spacing calls for, and a doubt where the count may be off."""
     pitch, side = lines.pitch, min(lines.pitch, others.pitch)
-    merits = _merits(traced, others)
+    merits = merits_of(traced, others)
     for line in np.argsort(-merits)[: int((merits >= _POSSIBLE).sum())]:
         place, places = traced.places[line], lines.places
         if not places[0] < place < places[-1] or np.abs(np.r_[places, crossing.places] - place).min() < _DOUBLE * side:
@@ -317,8 +239,8 @@ def _evened(lines: _Lines, others: _Lines, traced: _Lines, crossing: _Lines) -> 
         if not 0 < row < len(steps) - 1:  # a heading is often higher; the reading tells
             continue
         cuts = np.arange(1, count) / count
-        on_cuts = np.max([_density(band, others, cut - 0.08 / count, cut + 0.08 / count) for cut in cuts], axis=0)
-        parts = np.array([_density(band, others, part / count, (part + 1) / count) for part in range(count)])
+        on_cuts = np.max([density_of(band, others, cut - 0.08 / count, cut + 0.08 / count) for cut in cuts], axis=0)
+        parts = np.array([density_of(band, others, part / count, (part + 1) / count) for part in range(count)])
         is_parted = on_cuts.mean() <= _THROUGH * parts.max(axis=0).mean()
         if is_parted and (are_rows or (parts > _WRITTEN).all(axis=0).mean() > 0.5):
             for cut in cuts:
@@ -326,18 +248,19 @@ def _evened(lines: _Lines, others: _Lines, traced: _Lines, crossing: _Lines) -> 
     return found
 
 
-def _doubtful(lines: _Lines, others: _Lines, crossing: _Lines, is_beyond: Mask, side: float) -> Mask:
+def _doubtful(lines: Lines, others: Lines, crossing: Lines, is_beyond: Mask, side: float) -> Mask:
     """[K - 1, others - 1]: the cells that a line runs through, and those with writing at a side that is not drawn."""
     at = lines.crossings(others)
     starts, stops = at[:, :-1], at[:, 1:]
-    is_open = _sides(lines, others) < _SURE
-    reach = max(round(_BESIDE * side), 3)
+    is_open = sides_of(lines, others) < _SURE
+    reach = max(round(BESIDE * side), 3)
     near = [
         np.any([ruling.along(lines.ink, lines.paths, way * n) for n in range(reach + 1)], axis=0) for way in (-1, 1)
     ]
-    above, below = (_shares(marks, starts + reach, stops - reach) > 0 for marks in near)
+    above, below = (shares_of(marks, starts + reach, stops - reach) > 0 for marks in near)
     at_edge = ruling.along(is_beyond, lines.paths, -reach) | ruling.along(is_beyond, lines.paths, reach)
-    is_cut = is_open & np.where(_shares(at_edge, starts, stops) > 0, above | below, above & below)
+    is_cut = is_open & np.where(shares_of(at_edge, starts, stops) > 0, above | below, above & below)
     doubtful = is_cut[:-1] | is_cut[1:]
-    doubtful[lines.places.searchsorted(crossing.places) - 1] = True
+    if crossing:  # a ragged one is only the writing itself
+        doubtful[lines.places.searchsorted(crossing.places[merits_of(crossing, others) > _RAGGED]) - 1] = True
     return np.asarray(doubtful)

@@ -30,7 +30,8 @@ def darkness(grey: Pixels) -> Pixels:
     """How much darker each pixel is than the paper around it, as a share of 255, so that shade does not count."""
     paper = cv2.morphologyEx(cv2.blur(grey, (3, 3)), cv2.MORPH_CLOSE, np.ones((THICKEST, THICKEST), np.uint8))
     dark = cv2.divide(cv2.subtract(paper, grey), np.maximum(paper, _DIMMEST), scale=255)
-    grain = cv2.resize(cv2.medianBlur(np.minimum(dark[::5, ::5], INK // 2), 5), grey.shape[::-1])
+    usual = cv2.medianBlur(np.minimum(dark[::5, ::5], INK // 2), 5)
+    grain = cv2.resize(cv2.erode(usual, np.ones((5, 5), np.uint8)), grey.shape[::-1])  # not that amid the writing
     return np.asarray(cv2.addWeighted(dark, 1, grain, -_GRAIN, 0), np.uint8)
 
 
@@ -50,12 +51,17 @@ def crests(dark: Pixels) -> Pixels:
     return np.asarray(cv2.dilate(thin & on_crest, np.ones((3, 1), np.uint8)), np.uint8)
 
 
+def least_darkness(crests: Pixels) -> Floats:
+    """[K, 1]: below which each line [K, W] is not there."""
+    usual = np.sort(crests, axis=1, kind="stable")[:, [3 * crests.shape[1] // 4]]
+    return np.clip(_FADED * usual, 1.5 * FAINTEST, INK, dtype=np.float32)
+
+
 def drawn(crests: Pixels) -> Mask:
     """Where lines [K, W] are drawn: not far fainter than elsewhere, and with the gaps between dots filled."""
     if not len(crests):
         return crests > 0
-    least = np.clip(_FADED * np.sort(crests, axis=1, kind="stable")[:, [3 * crests.shape[1] // 4]], 1.5 * FAINTEST, INK)
-    marks = (crests > least).view(np.uint8)
+    marks = (crests > least_darkness(crests)).view(np.uint8)
     return cv2.morphologyEx(marks, cv2.MORPH_CLOSE, np.ones((1, _DOT_PITCH - 2), np.uint8)).view(bool)
 
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
-
 from lenet.arrays import Pixels
 from lenet.pages import doubts
 from lenet.pages.crops import Crop, Crops
