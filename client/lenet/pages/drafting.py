@@ -23,7 +23,8 @@ from lenet.vision.box import Box
 from lenet.vision.thumbnails import scaled, to_grey
 
 _SIDE = 1600  # the longer one, at which boxes are looked for; lengths below are in those pixels
-_SHORTEST_RULE, _LONGEST_BREAK = 19, 7
+_SHORTEST_RULE, _LONGEST_BREAK = 27, 13
+_DOTS = 5  # a thin rule is scanned as dots, up to this far apart
 _LOWEST, _NARROWEST, _HIGHEST = 18, 14, 200
 _FULL = 0.8  # the share of its bounding box that a box covers; the inside of a 0 has less
 _THICKEST_RULE = 14  # or gap, between the boxes of a comb
@@ -134,7 +135,7 @@ def _rules(ink: Pixels) -> Pixels:
     def line(length: int) -> Pixels:
         return np.ones((1, length), np.uint8)
 
-    thick = cv2.dilate(ink, np.ones((3, 1), np.uint8))
+    thick = cv2.morphologyEx(cv2.dilate(ink, np.ones((3, 1), np.uint8)), cv2.MORPH_CLOSE, line(_DOTS))
     pieces = cv2.morphologyEx(thick, cv2.MORPH_OPEN, line(_SHORTEST_RULE))
     return np.asarray(cv2.dilate(cv2.morphologyEx(pieces, cv2.MORPH_CLOSE, line(_LONGEST_BREAK)), line(5)), np.uint8)
 

@@ -62,12 +62,15 @@ def _drawn(image: ImageLike | InputError, cells: list[Row]) -> dict[str, Any]:
         small = np.rot90(small)
     small = np.ascontiguousarray(small[..., ::-1] if small.ndim == 3 else small)
     content = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 55])[1].tobytes()
-    marked = [cell | _marking(outline) for cell, outline in zip(cells, outlines, strict=True)]
+    marked = [
+        cell | _marking(outline, is_field=not cell["table"]) for cell, outline in zip(cells, outlines, strict=True)
+    ]
     return {"picture": data_url(content, "jpeg"), "width": small.shape[1], "height": len(small), "cells": marked}
 
 
-def _marking(outline: Any) -> dict[str, Any]:
-    size = min(max(0.5 * math.dist(outline[0], outline[3]), 8), 24)
-    x, y = outline[1] + (-2, 0.85 * size)
+def _marking(outline: Any, *, is_field: bool) -> dict[str, Any]:
+    """A field's answer stands above it. A cell has neighbours, so its answer is in its corner."""
+    size = 20 if is_field else min(max(0.42 * math.dist(outline[0], outline[3]), 8), 24)
+    x, y = outline[1] + (-2, -3 if is_field else 0.85 * size)
     points = " ".join(f"{x:.0f},{y:.0f}" for x, y in outline)
     return {"points": points, "x": round(x), "y": round(y), "size": round(size)}

@@ -30,7 +30,7 @@ _ROW = pa.struct(
     | {"box": pa.list_(pa.int32()), "outline": pa.list_(pa.list_(pa.float64())), "characters": pa.list_(CHARACTER)}
     | {"picture": pa.binary()}  # JPEG, for a workbook
 )
-_PICTURE_SIZE = 480, 64  # at most; twice what a workbook shows
+_PICTURE_SIZE = 480, 64  # at most
 _PICTURE_MARGIN = 0.06
 
 

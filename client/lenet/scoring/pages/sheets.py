@@ -25,7 +25,7 @@ from lenet.scoring.workbook import COLOURS, TEXT, write_text
 MOST_SHEETS = 100  # further tabs are no use, and each holds a file open; more tables go one below the other
 MOST_PICTURES = 10_000  # XlsxWriter holds each in memory, and spreadsheets crawl with more
 _DIGITS = 15  # that a spreadsheet's number keeps
-_ROW_HEIGHT, _PICTURE_HEIGHT, _PAD = 36, 32, 2  # pixels, as are all sizes here
+_TABLE_ROW, _FORM_ROW, _PAD = 36, 52, 2  # heights and room in pixels, as are all sizes here
 _GUESS_WIDTH, _NARROWEST, _WIDEST = 48, 48, 240
 _RULED = {"border": 1, "border_color": "#BFBFBF", "valign": "vcenter", "align": "right"}
 _WORDS = {"bg_color": "#EDEDED"}  # in a table, what is no number is mostly a heading or a name, and no cause for alarm
@@ -87,7 +87,7 @@ class _Cells:
     def heading(self, sheet: Any, names: Sequence[str], widths: Sequence[int]) -> None:
         for column, (name, width) in enumerate(zip(names, widths, strict=True)):
             sheet.set_column_pixels(column, column, width)
-            self.text(sheet, 0, column, name, **_BOLD)
+            self.text(sheet, 0, column, name, align="center" if 0 < column < len(names) - 1 else "left", **_BOLD)
         sheet.freeze_panes(1, 0)
 
     def answer(self, sheet: Any, row: int, column: int, cell: Row, width: int) -> None:
@@ -114,8 +114,9 @@ class _Cells:
     def _insert(self, sheet: Any, row: int, column: int, cell: Row, room: int) -> None:
         picture = io.BytesIO(cell["picture"])
         width, height = Image.open(picture).size
-        zoom = min(room / width, _PICTURE_HEIGHT / height)
-        place = {"x_offset": _PAD, "y_offset": int(_ROW_HEIGHT - zoom * height) // 2, "x_scale": zoom, "y_scale": zoom}
+        row_height = _TABLE_ROW if cell["table"] else _FORM_ROW
+        zoom = min(room / width, (row_height - 2 * _PAD) / height)
+        place = {"x_offset": _PAD, "y_offset": int(row_height - zoom * height) // 2, "x_scale": zoom, "y_scale": zoom}
         moves_with_its_cell = {"object_position": 1}
         options = {"image_data": picture, "description": cell["reason"]} | place | moves_with_its_cell
         sheet.insert_image(row, column, "cell.jpg", options)
@@ -125,13 +126,13 @@ def _width_of(cell: Row) -> int:
     """As wide as its picture is in a row, with room for a guess beside that."""
     top_left, top_right, _, bottom_left = cell["outline"]
     shape = math.dist(top_left, top_right) / max(math.dist(top_left, bottom_left), 1)
-    return min(max(round(_PICTURE_HEIGHT * shape), _NARROWEST), _WIDEST) + _GUESS_WIDTH
+    return min(max(round(_TABLE_ROW * shape), _NARROWEST), _WIDEST) + _GUESS_WIDTH
 
 
-def _sheet(book: Any, name: str) -> Any:
+def _sheet(book: Any, name: str, row_height: int) -> Any:
     """With rows of one height: that is how XlsxWriter places a picture without adding up all rows above it."""
     sheet = book.add_worksheet(name)
-    sheet.set_default_row(0.75 * _ROW_HEIGHT)
+    sheet.set_default_row(0.75 * row_height)
     sheet.set_landscape()
     sheet.fit_to_pages(1, 0)
     return sheet
@@ -141,7 +142,7 @@ class _Forms:
     _FIELD_WIDTH = 170
 
     def __init__(self, cells: _Cells, fields: list[str]) -> None:
-        self._cells, self._fields, self._sheet, self._row = cells, fields, _sheet(cells.book, "forms"), 0
+        self._cells, self._fields, self._sheet, self._row = cells, fields, _sheet(cells.book, "forms", _FORM_ROW), 0
         widths = [200, 48, *[self._FIELD_WIDTH] * len(fields), 480]
         cells.heading(self._sheet, ["file", "page", *fields, "to look at"], widths)
 
@@ -149,7 +150,7 @@ class _Forms:
         self._row += 1
         cells, sheet, row = self._cells, self._sheet, self._row
         cells.text(sheet, row, 0, page[0]["file"])
-        sheet.write_number(row, 1, page[0]["page"], cells.style(valign="vcenter"))
+        sheet.write_number(row, 1, page[0]["page"], cells.style(align="center", valign="vcenter"))
         found = {cell["field"]: cell for cell in page if cell["box"] and cell["table"] is None}
         missing = {"status": Status.ERROR, "field": "", "guess": "", "picture": None}
         for column, name in enumerate(self._fields, 2):
@@ -194,7 +195,7 @@ class _Tables:
         if not self._is_stacked or self._sheet is None or self._row + rows >= workbook.MAX_ROWS:
             ending = f" p{page[0]['page']}" + part.replace("table ", " t")
             name = "tables" if self._is_stacked else Path(page[0]["file"]).stem
-            self._sheet = _sheet(book, _free_name(book, name, "" if self._is_stacked else ending))
+            self._sheet = _sheet(book, _free_name(book, name, "" if self._is_stacked else ending), _TABLE_ROW)
             self._row, self._widths = 0, []
         place = f"'{self._sheet.name}'!A{self._row + 1}"
         if self._is_stacked and (part or rows > 1 or not trouble_of(page)):
@@ -228,7 +229,7 @@ class _Index:
         colour = COLOURS[Status.ERROR] if trouble else {}
         counts = [page[0]["page"], page[-1]["table"] or 0, *(statuses[status] for status in self._COUNTED)]
         self._cells.text(self._sheet, self._row, 0, page[0]["file"], **colour)
-        self._sheet.write_row(self._row, 1, counts, self._cells.style(**colour))
+        self._sheet.write_row(self._row, 1, counts, self._cells.style(align="center", **colour))
         has_failed = any(cell["reason"] == Reason.CHECK for cell in page)
         remark = trouble["error"] if trouble else "a sum does not hold" * has_failed
         self._cells.text(
