@@ -23,7 +23,7 @@ _INSIDE = 0.14  # of a box's width and height, on each side: what is clear of it
 _FAINT, _PLAIN = 0.3, 0.6  # the darkness there, against that of the page's digits: below is paper, above is writing
 _BELIEVED = 0.75  # the darkness, where the finder says otherwise; the other reading keeps the rest
 _SHAPE_ODDS = 200  # how much more often a filler has its shape than a digit does
-_MISSHAPEN = 0.6  # the chance that what is like no digit, in a filler's place, is a badly drawn filler
+_MISSHAPEN = 0.8  # the chance that what is like no digit, in a filler's place, is a badly drawn filler
 _BEAM, _LEAST_OPTION = 24, 0.005
 _ODDS_OF_BREAKING = 0.02  # as for a line: before looking, that a field breaks its rules
 _UNDOUBTED = (Reason.NONE, Reason.UNSURE, Reason.NOT_A_DIGIT, Reason.EMPTY)
@@ -116,9 +116,15 @@ def read_comb(field: Field, marks: Sequence[Mark], threshold: float) -> Entry:
         return Entry(broken_by(options[0]), _digits_of(options[0]))
     whole = max(1 - (1 - _ODDS_OF_BREAKING) * outside, inside, 1e-9)
     best, *others = (_digits_of(option)._replace(probability=option.probability / whole) for option in fitting)
-    if best.probability >= threshold and all(mark.reason is not Reason.NOT_A_DIGIT for mark in written):
+    # However low the threshold, what is like no digit is not taken for one, nor for a filler without its shape.
+    is_plain = all(mark.reason is not Reason.NOT_A_DIGIT or _is_unused(mark, field.filler) for mark in marks)
+    if best.probability >= threshold and is_plain:
         return Entry.settled_as(best)
     return Entry(Reason.UNSURE, best, tuple(option for option in others if option.probability >= _LEAST_OPTION))
+
+
+def _is_unused(mark: Mark, filler: str | None) -> bool:
+    return _chances(mark, filler, is_leading=False)[_UNUSED] > 0.3  # as in one view of three
 
 
 def _digits_of(option: Option) -> Option:

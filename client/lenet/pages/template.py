@@ -3,6 +3,7 @@
 import difflib
 import hashlib
 import math
+import re
 import tomllib
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -174,12 +175,12 @@ def read_template(path: StrPath, pattern: Pattern | None = None) -> Template:
     path = Path(path).expanduser()
     content = _content(path)
     try:
-        values = tomllib.loads(content.decode("utf-8-sig"))
+        values = tomllib.loads(text := content.decode("utf-8-sig"))
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; a template is a TOML file, saved as UTF-8") from None
     except (ValueError, RecursionError) as error:
         advice = "; put a pattern or a Windows path in single quotes" if "\\" in str(error) else ""
-        raise InputError(f"{path} is not TOML: {one_line(error)}{advice}") from None
+        raise InputError(f"{path} is not TOML: {one_line(error)}{_line_at(error, text)}{advice}") from None
     if (_Section(path, "", values, None).count("format", 1) or 1) > FORMAT:
         raise InputError(f"{path} has a newer format than {FORMAT}; upgrade lenet-triton")
     top = _Section(path, "", values, ("format", "page", "decimal_mark", "fields", "table", "columns", "checks"))
@@ -201,6 +202,12 @@ def read_template(path: StrPath, pattern: Pattern | None = None) -> Template:
     checks = _checks(top, list(sections), [column.name for column in columns])
     shape = _shape(top, columns)
     return Template(tuple(files), digest.hexdigest(), original, tuple(fields), shape, columns, checks, mark)
+
+
+def _line_at(error: Exception, text: str) -> str:
+    """With escapes, which show a word processor's quotes and spaces for what they are."""
+    found = re.search(r"at line (\d+)", str(error))
+    return ": " + ascii(text.split("\n")[int(found[1]) - 1].removesuffix("\r")[:80]) if found else ""
 
 
 def _content(path: Path) -> bytes:

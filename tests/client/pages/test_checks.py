@@ -51,6 +51,14 @@ def test_what_one_sum_settles_helps_the_next_and_a_failure_outweighs_both():
     assert outcome(*entries, sure("6"), sums=[*sums, (2, 3)]) == ["5", "5", "5 check", "6 check"]
 
 
+def test_two_sums_together_settle_what_neither_does_alone():
+    entries = [sure("132"), unsure(("40", 0.7)), unsure(("172", 0.2)), unsure(("9", 0.7)), sure("181")]
+    assert outcome(*entries[:3]) == ["132", "40 unsure", "172 unsure"]
+    assert outcome(*entries, sums=[(0, 1, 2), (2, 3, 4)]) == ["132", "40", "172", "9", "181"]
+    entries[2] = unsure(("112", 0.9), ("172", 0.09))
+    assert outcome(*entries, sums=[(0, 1, 2), (2, 3, 4)])[2] == "112 check"
+
+
 def test_a_sum_settles_no_other_doubt():
     assert outcome(sure("7"), Entry(Reason.STRUCK_OUT, Option("7", 0.99))) == ["7", "7 struck_out"]
 

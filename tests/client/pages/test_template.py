@@ -28,6 +28,7 @@ MISTAKES = {
     BOX + 'pattern = "\\d"': "in single quotes",
     BOX + "min = '3'": "fields.a.min must be a number",
     BOX + "min = 3\nmax = 2": "fields.a.min is 3, which is above max",
+    BOX + "boxes =\xa03": r"(at line 4, column 8): 'boxes =\xa03'",
     BOX + BOX: "is not TOML",
     TWO + "[checks]\nadd = ['a']": "checks must be written [[checks]]",
     TWO + "[[checks]]\nadd = ['a']": "checks[1].equals is missing",
