@@ -167,7 +167,9 @@ def _are_alike(one: Entry, other: Entry) -> bool:
 
     def doubtful(option: Option) -> set[tuple[int, str]]:
         digits = list(enumerate(reversed(option.text)))
-        unclear = {digit for digit, one in zip(digits, reversed(option.characters), strict=False) if one.confidence < _CLEAR}
+        unclear = {
+            digit for digit, one in zip(digits, reversed(option.characters), strict=False) if one.confidence < _CLEAR
+        }
         return unclear if option.characters else set(digits)
 
     return one.best.text == other.best.text or bool(doubtful(one.best) & doubtful(other.best))

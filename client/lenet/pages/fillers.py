@@ -8,7 +8,7 @@ from lenet.pages.template import CROSS, DASH
 from lenet.vision.box import Box
 
 # Lengths are in pixels of the network's input, where a character is 20 high.
-_INK = 110  # of 255
+_INK, _FAINT_INK = 110, 60  # of 255; an arm may fade as the pen lifts
 _ZOOM = 3  # outlines are followed at this multiple
 _FLAT = 3  # times as wide as high, for a dash
 _SHALLOWEST_NOTCH = 0.6
@@ -22,12 +22,12 @@ def is_filler(seen: Pixels, filler: str | None) -> bool:
     if filler == DASH:
         extent = Box.around((seen > _INK).view(np.uint8))
         return extent.width >= _FLAT * extent.height > 0
-    return filler == CROSS and _is_cross(seen)
+    return filler == CROSS and (_is_cross(seen, _INK) or _is_cross(seen, _FAINT_INK))
 
 
-def _is_cross(seen: Pixels) -> bool:
+def _is_cross(seen: Pixels, threshold: int) -> bool:
     """Four straight arms from one middle, one towards each corner, with a notch between each two and no loop."""
-    ink = (cv2.resize(seen, None, fx=_ZOOM, fy=_ZOOM) > _INK).view(np.uint8)
+    ink = (cv2.resize(seen, None, fx=_ZOOM, fy=_ZOOM) > threshold).view(np.uint8)
     contours, _ = cv2.findContours(ink, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     if not contours or len(contour := max(contours, key=cv2.contourArea)) < 8 * _ZOOM:
         return False
