@@ -26,7 +26,7 @@ _SIDE = 1600  # the longer one, at which boxes are looked for; lengths below are
 _SHORTEST_RULE, _LONGEST_BREAK = 27, 13
 _DOTS = 5  # a thin rule is scanned as dots, up to this far apart
 _LOWEST, _NARROWEST, _HIGHEST = 18, 14, 200
-_FULL = 0.8  # the share of its bounding box that a box covers; the inside of a 0 has less
+_FULL = 0.93  # the share of its bounding box that a box's hull covers; the inside of a 0 has less
 _THICKEST_RULE = 14  # or gap, between the boxes of a comb
 _MOST_MARKS = 14  # in a box; more are words
 _COLOUR = (214, 0, 90)
@@ -102,12 +102,18 @@ def find_boxes(grey: Pixels) -> list[Drafted]:
         cv2.adaptiveThreshold(small, 1, cv2.ADAPTIVE_THRESH_MEAN_C, cv2.THRESH_BINARY_INV, 25, 25), np.uint8
     )
     rules = _rules(ink) | _rules(np.ascontiguousarray(ink.T)).T
-    statistics = cv2.connectedComponentsWithStats(1 - rules, connectivity=4)[2]
+    contours, nesting = cv2.findContours(1 - rules, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     boxes, paper = [], np.percentile(small, 80)
-    for x, y, width, height, area in statistics[1:].tolist():
+    for contour in (contour for number, contour in enumerate(contours) if nesting[0, number, 3] < 0):  # not the holes
+        (x, y, width, height), area = cv2.boundingRect(contour), cv2.contourArea(cv2.convexHull(contour))
         box = Box(x, y, x + width, y + height)
         is_inside = min(x, y) > 0 and box.right < small.shape[1] and box.bottom < len(small)
-        is_box = is_inside and _LOWEST <= height <= _HIGHEST and width >= _NARROWEST and area >= _FULL * width * height
+        is_box = (
+            is_inside
+            and _LOWEST <= height <= _HIGHEST
+            and width >= _NARROWEST
+            and area >= _FULL * (width - 1) * (height - 1)
+        )
         if (
             is_box
             and np.median(small[box.slices]) > paper / 2
@@ -117,6 +123,8 @@ def find_boxes(grey: Pixels) -> list[Drafted]:
 
     combs: list[list[Box]] = []
     for box in sorted(boxes):
+        if any(other.joined(box) == other and other.height > 2 * box.height for other in boxes):
+            continue  # the loop of a large digit
         if comb := next((comb for comb in combs if len(comb) < MOST_LENGTH and _follows(comb[-1], box)), None):
             comb.append(box)
         else:

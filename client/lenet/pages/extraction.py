@@ -68,15 +68,12 @@ class Preparer:
     keeps_pictures: bool = False
 
     def prepare(self, images: Iterable[ImageLike | InputError]) -> list[PreparedPage]:
-        """Whatever goes wrong with a page is noted as its error, and costs no other."""
         pages = []
         for image in images:
             try:
                 pages.append(self._prepared(image))
             except Exception as error:
-                if isinstance(error, LenetError) and not isinstance(error, InputError):
-                    raise  # it is no page's fault
-                pages.append(PreparedPage(reason=Reason.UNREADABLE, error=cause_of(error)))
+                pages.append(PreparedPage(reason=Reason.UNREADABLE, error=_cause_of(error)))
         return pages
 
     def prepare_at_once(self, images: object) -> None:
@@ -121,7 +118,12 @@ class Extractor:
     def read(self, name: str, prepared: PreparedPage) -> Page:
         """`name` is the page's id in its dataset."""
         file, number = split_page(name)
-        page = Page(file, number, error=prepared.error, reason=prepared.reason)
+        try:
+            return self._filled(Page(file, number, error=prepared.error, reason=prepared.reason), prepared)
+        except Exception as error:
+            return Page(file, number, error=_cause_of(error), reason=Reason.UNREADABLE)
+
+    def _filled(self, page: Page, prepared: PreparedPage) -> Page:
         if prepared.form and self.plan.template:
             page = replace(page, fields=read_form(prepared.form, self.plan.template, self.lines, self.characters))
         if prepared.tables is not None and self.lines:
@@ -137,17 +139,28 @@ class Extractor:
         return page
 
     def _tables(self, prepared: PreparedTables, lines: Network) -> tuple[Table, ...]:
-        usual, template = partial(answer, lines, self.plan.pattern), self.plan.template
-        tables = read_tables(prepared, usual)
+        def read(patterns: dict[int, Pattern | None]) -> tuple[Table, ...]:
+            """Which way is up is judged without any pattern."""
+            answers = {number: partial(answer, lines, pattern) for number, pattern in patterns.items() if pattern}
+            return read_tables(prepared, partial(answer, lines, None), answers)
+
+        widest = max((max(grid.written.shape) for grid in prepared.grids), default=0)
+        usual, template = dict.fromkeys(range(1, widest + 1), self.plan.pattern), self.plan.template
+        tables = read(usual)
         if not template:
             return tables
-        patterns = {
-            one.number: partial(answer, lines, one.limits.pattern) for one in template.columns if one.limits.pattern
-        }
-        patterned = read_tables(prepared, usual, patterns) if patterns else tables
+        own = {one.number: one.limits.pattern for one in template.columns if one.limits.pattern != self.plan.pattern}
+        pairs = zip(tables, read(usual | own) if own else tables, strict=True)
         return tuple(
             columns.ruled(template, *pair, lines.rules.min_confidence)
             if columns.is_meant(template, number)
             else pair[0]
-            for number, pair in enumerate(zip(tables, patterned, strict=True), 1)
+            for number, pair in enumerate(pairs, 1)
         )
+
+
+def _cause_of(error: Exception) -> str:
+    """What goes wrong with a page is its error, and costs no other. A fault of the model or the server is raised."""
+    if isinstance(error, LenetError) and not isinstance(error, InputError):
+        raise error
+    return cause_of(error)

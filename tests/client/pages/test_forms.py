@@ -115,6 +115,12 @@ def test_columns_have_ranges_and_sums(client, clear, tmp_path):
     assert {cell.reason for cell in table.cells[3:]} == {"no_fit"}
 
 
+def test_a_pattern_is_for_every_cell(client, clear):
+    page = forms.table(clear, [["20", "430", "63"], ["24", "30", "6"], ["92", "42", "96"]])
+    (table,) = next(client.extract(page, pattern=r"\d\d")).tables
+    assert told(table.cells) == ["20", "430 pattern", "63", "24", "30", "6 pattern", "92", "42", "96"]
+
+
 def test_pages_come_from_files_and_from_memory(client, filled, tmp_path):
     template, one, other = forms.template_in(tmp_path), filled("X42", "  7", "049"), filled("XX2", "XX3", "XX5")
     Image.fromarray(one).save(pdf := io.BytesIO(), "PDF", save_all=True, append_images=[Image.fromarray(other)])
