@@ -116,8 +116,10 @@ def _settled(entries: Mapping[Key, Entry], sums: Sequence[Sequence[Key]], mark: 
 
     for _, (number, (keys, factor)) in product(range(_ROUNDS), enumerate(factors)):
         for axis, key in enumerate(keys):
-            others = [part for at, other in enumerate(keys) if at != axis for part in (belief(other, number), [at])]
-            messages[key][number] = np.einsum(factor, list(range(len(keys))), *others, [axis])  # type: ignore[call-overload]
+            message = np.moveaxis(factor, axis, 0)
+            for other in reversed(keys[:axis] + keys[axis + 1 :]):
+                message = message @ belief(other, number)
+            messages[key][number] = message
 
     settled = {}
     for key in messages:

@@ -1,6 +1,6 @@
 """From a page's image to its `Page`: a half that needs no model and runs in any process, and a half that reads."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -139,7 +139,7 @@ class Extractor:
         return page
 
     def _tables(self, prepared: PreparedTables, lines: Network) -> tuple[Table, ...]:
-        def read(patterns: dict[int, Pattern | None]) -> tuple[Table, ...]:
+        def read(patterns: Mapping[int, Pattern | None]) -> tuple[Table, ...]:
             """Which way is up is judged without any pattern."""
             answers = {number: partial(answer, lines, pattern) for number, pattern in patterns.items() if pattern}
             return read_tables(prepared, partial(answer, lines, None), answers)
