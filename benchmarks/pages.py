@@ -75,7 +75,7 @@ def as_turned_pdf(cases: list[Case], path: Path) -> list[Case]:
 def as_photos(cases: list[Case], folder: Path) -> Iterator[Case]:
     for seed, case in enumerate(cases):
         large = np.asarray(cv2.resize(to_grey(decode(case.page)), None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC))
-        sheet = Sheet(large, [], np.zeros((2, 2, 2)))
+        sheet = Sheet(large.astype(np.uint8), [], np.zeros((2, 2, 2)))
         photo = photographed(sheet, seed, degrees=80 * seed + 10, perspective=0.1, curve=0.02, shade=0.5)
         Image.fromarray(photo.picture).save(path := folder / case.page.name)
         yield replace(case, page=Named(str(path), path.name))

@@ -270,7 +270,8 @@ class _Archive(ImageFiles):
     def _members(self, order: str) -> Iterator[tuple[bytes, int, int, list[int]]]:
         """Each one's name, size, place in the archive, and pages."""
         rows = self._index.execute(f"SELECT * FROM images ORDER BY {order}")
-        return ((*member, [row[3] for row in pages]) for member, pages in groupby(rows, lambda row: row[:3]))
+        for (name, size, number), pages in groupby(rows, lambda row: row[:3]):
+            yield name, size, number, [row[3] for row in pages]
 
 
 def _unpacked(

@@ -46,7 +46,7 @@ class Crops:
             grey = scaled(grey, grey.shape[1] // factor, len(grey) // factor)
         at, zoom = (grid.corners * zoom).round(1), zoom * max(factor, 1)
         corners = np.stack([at[:-1, :-1], at[:-1, 1:], at[1:, 1:], at[1:, :-1]], axis=2).reshape(-1, 4, 2)
-        outlines = (tuple(map(tuple, cell)) for cell in corners.tolist())
+        outlines = (tuple((x, y) for x, y in cell) for cell in corners.tolist())
         return cls(grid.written.shape, [Crop(cut_out(grey, one, zoom, MARGIN), one, zoom) for one in outlines])
 
     def turned(self, turns: int) -> list[Crop]:

@@ -66,7 +66,7 @@ def flattened(grey: Pixels, zoom: float, is_taken: Callable[[Points], bool]) -> 
     level = cv2.warpAffine(dark, to_small, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
     masks = [_pieces(np.asarray(one, np.uint8)) for one in (level, cv2.transpose(level))]
     reaching = [cv2.dilate(mask, np.ones((3, 2 * _REACH + 1), np.uint8)) for mask in masks]
-    _, parts = cv2.connectedComponents(reaching[0] | cv2.transpose(reaching[1]))
+    _, parts = cv2.connectedComponents(cv2.bitwise_or(reaching[0], cv2.transpose(reaching[1])))
     lying, standing = _middles(masks[0], parts), _middles(masks[1], parts.T)
     to_page = np.array([width / small.shape[1], height / len(small)])
     lengths = np.bincount(np.r_[lying[:, 3], standing[:, 3]].astype(int))
@@ -80,7 +80,7 @@ def flattened(grey: Pixels, zoom: float, is_taken: Callable[[Points], bool]) -> 
         mesh = mesh @ to_small[:, :2].T + to_small[:, 2]
         inner = slice(_MESH // 2, -_MESH // 2)  # `resize` puts the first node half a step in, less half a pixel
         dense = cv2.resize(mesh.astype(np.float32), None, fx=_MESH, fy=_MESH)[inner, inner]
-        flat = cv2.remap(dark, dense, None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
+        flat = np.asarray(cv2.remap(dark, dense, None, cv2.INTER_LINEAR), np.uint8)
         is_beyond = cv2.inRange(dense, np.zeros(2), np.array(small.shape[::-1]) - 1.0) == 0
         mesh += (mesh[1, 1] - mesh[0, 0]) / (2 * _MESH)
         yield Flat(flat, is_beyond, pieces, (mesh + 0.5) * to_page - 0.5)
@@ -113,7 +113,7 @@ def _pieces(dark: Pixels) -> Pixels:
     crest = cv2.dilate(ridge, np.ones((7, 1), np.uint8)) // 2
     mask = ((ridge > ruling.FAINTEST) & (ridge > crest)).view(np.uint8)
     long = cv2.erode(cv2.dilate(mask, np.ones((3, 1), np.uint8)), np.ones((1, _PIECE), np.uint8), borderValue=(0,))
-    return np.asarray(cv2.dilate(long, np.ones((1, _PIECE), np.uint8)) & mask, np.uint8)
+    return np.asarray(cv2.dilate(long, np.ones((1, _PIECE), np.uint8)), np.uint8) & mask
 
 
 def _middles(mask: Pixels, parts: NDArray[np.generic]) -> NDArray[np.float64]:
@@ -152,7 +152,7 @@ class _Bend:
         return np.vander(x, 5, True)[:, _POWERS[:, 0]] * np.vander(y, 4, True)[:, _POWERS[:, 1]]
 
     def at(self, points: Points) -> NDArray[np.float64]:
-        return self._terms(points) @ self.weights
+        return np.asarray(self._terms(points) @ self.weights)
 
 
 def _mesh(lying: NDArray[np.float64], standing: NDArray[np.float64]) -> tuple[Points, Points]:

@@ -24,6 +24,7 @@ _SURE, _POSSIBLE = 0.55, 0.3  # the share of a line that must be drawn, for it t
 _WHOLE, _RAGGED = 0.85, 0.65  # the share that is drawn of rules that are not worn, and of those that make no grid
 _EVEN = 0.15  # how much rows may differ in height, and still be evenly spaced
 _WRITTEN = 0.01  # of an area, that writing covers at least
+_CLOSE = 5  # pixels from a line's middle
 _THROUGH = 0.6  # a line runs through the writing, if that is this dense on both its sides, against the densest nearby
 
 
@@ -51,15 +52,15 @@ class Grid:
         rows, columns = self.miscounted
         for _ in range(turns):
             rows, columns = columns[::-1], rows
-        corners, written, doubtful = (np.rot90(one, turns) for one in (self.corners, self.written, self.doubtful))
-        return type(self)(corners, written, doubtful, (rows, columns))
+        written, doubtful = np.rot90(self.written, turns), np.rot90(self.doubtful, turns)
+        return type(self)(np.rot90(self.corners, turns), written, doubtful, (rows, columns))
 
 
 def find_grids(grey: Pixels) -> list[Grid]:
     """Each as it lies, to within 45 degrees: the page may still be on its side, or upside down."""
     zoom = max(math.sqrt(grey.size / min(max(grey.size, _LEAST_AREA), _AREA)), 0.5)
     if grids := _found(grey, zoom):
-        side = min(max(grids, key=lambda grid: grid.written.size).cell_size)
+        side = min(max(grids, key=lambda grid: math.prod(map(sum, grid.sides))).cell_size)
         if side < _CRAMPED * zoom:
             return _found(grey, max(side / _ROOMY, math.sqrt(grey.size / _MOST_AREA))) or grids
     return grids
@@ -130,13 +131,13 @@ def _within(traced: Lines, run: Lines, rules: Lines) -> Lines:
 
 
 def _grid(flat: Flat, rules: list[Lines], traced: list[Lines], side: float) -> Grid | None:
+    drawn = (sides_of(*rules).mean() + sides_of(*rules[::-1]).mean()) / 2 if min(map(len, rules)) > 1 else 1
     for axis in (0, 1):
         rules[axis] = _closed(rules[axis], rules[1 - axis], side)
     if min(map(len, rules)) < 2 or max(map(len, rules)) < 3:
         return None
-    struck = [_runs_through_writing(lines, side) for lines in rules]
-    crossing = [lines[mask] for lines, mask in zip(rules, struck, strict=True)]
-    rules = [lines[~mask] for lines, mask in zip(rules, struck, strict=True)]
+    sifted = [_sifted(lines, others, side) for lines, others in (rules, rules[::-1])]
+    rules, crossing = map(list, zip(*sifted, strict=True))
     for axis in (0, 1):
         rules[axis] = _evened(rules[axis], rules[1 - axis], traced[axis], crossing[axis])
     level, upright = rules
@@ -144,12 +145,12 @@ def _grid(flat: Flat, rules: list[Lines], traced: list[Lines], side: float) -> G
     if not flat.holds(corners.mean(axis=(0, 1))):
         return None
     written = density_of(level, upright) > _WRITTEN
-    is_ragged = sides_of(level, upright).mean() + sides_of(upright, level).mean() < 2 * _RAGGED
-    is_texture = (is_ragged and side < _CRAMPED) or by_chance(level, upright) + by_chance(upright, level) > _WHOLE
+    is_texture = (drawn < _WHOLE and side < _CRAMPED) or by_chance(level, upright) + by_chance(upright, level) > _WHOLE
     if is_texture or (min(written.shape) == 1 and not written.any()):  # a tint, or a bar
         return None
-    doubtful = _doubtful(level, upright, crossing[0], flat.is_beyond, side) | is_ragged
+    doubtful = _doubtful(level, upright, crossing[0], flat.is_beyond, side) | (drawn < _RAGGED)
     doubtful |= _doubtful(upright, level, crossing[1], flat.is_beyond.T, side).T
+    doubtful |= density_of(replace(level, ink=flat.is_beyond), upright) > BESIDE
     miscounted = level.unsure[:-1] | level.unsure[1:], upright.unsure[:-1] | upright.unsure[1:]
     return Grid(corners, written, doubtful, miscounted)
 
@@ -163,7 +164,7 @@ def _runs(lines: Lines, others: Lines) -> list[Lines]:
     is_joined = inner >= max(_POSSIBLE, np.median(inner) / 2)
     if len(others) > 1:  # a title has only the two outer sides, and a row that is worn may have none
         is_boxed = sides[[0, -1]].min(axis=0) >= _SURE
-        is_usual = np.abs(np.diff(lines.places) / lines.pitch - 1) < _EVEN
+        is_usual = np.abs(lines.steps - 1) < _EVEN
         is_usual[[0, -1]] = False
         is_joined |= (is_boxed | is_usual) & (density_of(lines, others, 0.2, 0.8).max(axis=1) > _WRITTEN)
     ends = np.flatnonzero(np.diff(is_joined, prepend=False, append=False)).reshape(-1, 2)
@@ -193,17 +194,28 @@ def _closed(lines: Lines, others: Lines, side: float) -> Lines:
 
 
 def _runs_through_writing(lines: Lines, side: float) -> Mask:
-    """[K]: as a fold does, a stroke through a row, or the paper's own squares. Such a line is no rule."""
-    reach = min(round(side / 2), 40) + 4
+    """[K]: as a fold does, a stroke through a row, or the paper's own squares."""
+    reach = min(round(side / 2), 40) + _CLOSE
     offsets = range(-reach, reach + 1)
     profiles = np.array([ruling.along(lines.ink, lines.paths, offset).mean(axis=1) for offset in offsets]).T
-    near = 3 + reach // 4
-    above, below = profiles[:, reach - near : reach].max(axis=1), profiles[:, reach + 1 : reach + near + 1].max(axis=1)
-    through = np.minimum(above, below) > np.maximum(_THROUGH * profiles.max(axis=1), 3 * _WRITTEN)
-    gaps = np.diff(lines.places)
-    through[1:-1] &= gaps[:-1] + gaps[1:] < 1.5 * np.quantile(gaps, 0.75)
+    above, below = (
+        profiles[:, reach - _CLOSE : reach].max(axis=1),
+        profiles[:, reach + 1 : reach + _CLOSE + 1].max(axis=1),
+    )
+    return np.asarray(np.minimum(above, below) > np.maximum(_THROUGH * profiles.max(axis=1), 3 * _WRITTEN))
+
+
+def _sifted(lines: Lines, others: Lines, side: float) -> tuple[Lines, Lines]:
+    """The rules, and the lines that run through a row of writing and are none."""
+    through = _runs_through_writing(lines, side)
     through[[0, -1]] = False
-    return np.asarray(through)
+    if not through.any():
+        return lines, lines[through]
+    is_writing = merits_of(lines, others) < _RAGGED
+    gaps = np.diff(lines.places)
+    halves_a_row = np.r_[False, gaps[:-1] + gaps[1:] < (1 + 2 * _EVEN) * np.quantile(gaps, 0.75), False]
+    is_no_rule = through & (is_writing | halves_a_row)
+    return lines[~is_no_rule], lines[is_no_rule & ~is_writing]
 
 
 def _evened(lines: Lines, others: Lines, traced: Lines, crossing: Lines) -> Lines:
@@ -225,7 +237,7 @@ def _evened(lines: Lines, others: Lines, traced: Lines, crossing: Lines) -> Line
         ):
             lines = lines.adding(traced.paths[line], unsure=True)
 
-    steps = np.diff(lines.places) / lines.pitch
+    steps = lines.steps
     is_usual, found = np.abs(steps - 1) < _EVEN, lines
     if is_usual.sum() < max(3, len(steps) / 2):
         return lines
@@ -249,10 +261,12 @@ def _evened(lines: Lines, others: Lines, traced: Lines, crossing: Lines) -> Line
 
 
 def _doubtful(lines: Lines, others: Lines, crossing: Lines, is_beyond: Mask, side: float) -> Mask:
-    """[K - 1, others - 1]: the cells that a line runs through, and those with writing at a side that is not drawn."""
+    """[K - 1, others - 1]: the cells that a line runs through, and those with writing at a side that is not drawn or
+    that mostly runs through writing.
+    """
     at = lines.crossings(others)
     starts, stops = at[:, :-1], at[:, 1:]
-    is_open = sides_of(lines, others) < _SURE
+    is_open = (sides_of(lines, others) < _SURE) | _runs_through_writing(lines, side)[:, None]
     reach = max(round(BESIDE * side), 3)
     near = [
         np.any([ruling.along(lines.ink, lines.paths, way * n) for n in range(reach + 1)], axis=0) for way in (-1, 1)
@@ -261,6 +275,5 @@ def _doubtful(lines: Lines, others: Lines, crossing: Lines, is_beyond: Mask, sid
     at_edge = ruling.along(is_beyond, lines.paths, -reach) | ruling.along(is_beyond, lines.paths, reach)
     is_cut = is_open & np.where(shares_of(at_edge, starts, stops) > 0, above | below, above & below)
     doubtful = is_cut[:-1] | is_cut[1:]
-    if crossing:  # a ragged one is only the writing itself
-        doubtful[lines.places.searchsorted(crossing.places[merits_of(crossing, others) > _RAGGED]) - 1] = True
+    doubtful[lines.places.searchsorted(crossing.places) - 1] = True
     return np.asarray(doubtful)

@@ -54,6 +54,13 @@ class Lines:
         gaps = np.diff(self.places)
         return float(np.median(gaps[gaps > 0.15 * np.median(gaps)])) if len(gaps) else np.inf
 
+    @cached_property
+    def steps(self) -> Floats:
+        """[K - 1]: each distance over the usual one near it. In perspective, far rows are lower than near ones."""
+        gaps = np.diff(self.places)
+        nearby = np.lib.stride_tricks.sliding_window_view(np.pad(gaps, 3, "reflect"), 7)
+        return np.asarray(gaps / np.median(nearby, axis=1) if len(gaps) > 7 else gaps / self.pitch)
+
     def boldest(self) -> Self:
         """Those that are about the longest, or unbroken for longer than any stroke of writing."""
         shares = self.drawn.mean(axis=1)

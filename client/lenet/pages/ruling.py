@@ -48,13 +48,13 @@ def crests(dark: Pixels) -> Pixels:
     thin = np.asarray(cv2.morphologyEx(smooth, cv2.MORPH_TOPHAT, np.ones((THICKEST, 1), np.uint8)), np.uint8)
     nearly_darkest = cv2.convertScaleAbs(cv2.dilate(smooth, np.ones((5, 1), np.uint8)), alpha=0.8)
     on_crest = cv2.compare(smooth, nearly_darkest, cv2.CMP_GE)
-    return np.asarray(cv2.dilate(thin & on_crest, np.ones((3, 1), np.uint8)), np.uint8)
+    return np.asarray(cv2.dilate(cv2.bitwise_and(thin, on_crest), np.ones((3, 1), np.uint8)), np.uint8)
 
 
 def least_darkness(crests: Pixels) -> Floats:
     """[K, 1]: below which each line [K, W] is not there."""
     usual = np.sort(crests, axis=1, kind="stable")[:, [3 * crests.shape[1] // 4]]
-    return np.clip(_FADED * usual, 1.5 * FAINTEST, INK, dtype=np.float32)
+    return np.asarray(np.clip(_FADED * usual, 1.5 * FAINTEST, INK), np.float32)
 
 
 def drawn(crests: Pixels) -> Mask:

@@ -13,7 +13,7 @@ from lenet.pages.outlines import box_around
 from lenet.pages.results import Cell, Table
 from lenet.pages.turning import likeliest_turns, samples_of, turns_of
 from lenet.readers import Answers, Prepared, Reader
-from lenet.results import Reading
+from lenet.results import Prediction, Reading
 from lenet.vision.thumbnails import to_grey
 
 Answer = Callable[[Prepared], Answers]
@@ -64,7 +64,7 @@ def read_tables(page: PreparedTables, answer: Answer, columns: Mapping[int, Answ
         height, width = grid.written.shape
         readings = doubts.applied(_readings(prepared, width, answer, columns or {}), grid, is_upright=is_sure)
         cells = (
-            _cell(reading, crop, *divmod(number, width), page.size)
+            _cell(reading, crop, number // width, number % width, page.size)
             for number, (reading, crop) in enumerate(zip(readings, upright, strict=True))
         )
         tables.append(Table(height, width, tuple(cells), turns))
@@ -75,7 +75,7 @@ def _readings(prepared: Prepared, width: int, answer: Answer, columns: Mapping[i
     by_answer: dict[int, list[int]] = {}
     for number in range(len(prepared)):
         by_answer.setdefault(column if (column := number % width + 1) in columns else 0, []).append(number)
-    readings = {}
+    readings = dict[int, Prediction]()
     for column, numbers in by_answer.items():
         answers = columns.get(column, answer)(_only(prepared, numbers))
         readings.update(zip(numbers, answers.predictions([""] * len(numbers)), strict=True))

@@ -10,7 +10,7 @@ from lenet import InputError
 from lenet.datasets import open_dataset
 from lenet.files.images import Named, decode, pixels_in
 from lenet.files.pages import pages_of, split_page
-from lenet_cli.main import main
+from tests.support import lenet
 
 KINDS = {
     "pdf": ("PDF", {}),
@@ -60,12 +60,11 @@ def test_a_table_labels_pages_by_their_ids(tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["PDF", "TIFF"])
-def test_predict_gives_a_line_for_each_page(tmp_path, capsys, sample, kind):
+def test_predict_gives_a_line_for_each_page(tmp_path, sample, kind):
     (file := tmp_path / "scans").write_bytes(
         saved([255 - np.pad(one, 9).repeat(4, 0).repeat(4, 1) for one in sample[0][:2]], kind)
     )
-    assert main(["predict", str(file)]) == 0
-    lines = [line.partition(" (")[0] for line in capsys.readouterr().out.splitlines()]
+    lines = [line.partition(" (")[0] for line in lenet("predict", file).stdout.splitlines()]
     assert lines == [f"{file}#page={number + 1}: {sample[1][number]}" for number in range(2)]
     with pytest.raises(InputError, match="several pages"):
         decode(file)
