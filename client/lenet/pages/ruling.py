@@ -28,7 +28,9 @@ _LEAST_SHARE = 0.15  # of the width, that a rule must cover to be traced
 
 def darkness(grey: Pixels) -> Pixels:
     """How much darker each pixel is than the paper around it, as a share of 255, so that shade does not count."""
-    paper = cv2.morphologyEx(cv2.blur(grey, (3, 3)), cv2.MORPH_CLOSE, np.ones((THICKEST, THICKEST), np.uint8))
+    # Blurred, the paper has less noise; but then the dark side of its edge would pass for a line.
+    square = np.ones((THICKEST, THICKEST), np.uint8)
+    paper = np.minimum(*(cv2.morphologyEx(one, cv2.MORPH_CLOSE, square) for one in (grey, cv2.blur(grey, (3, 3)))))
     dark = cv2.divide(cv2.subtract(paper, grey), np.maximum(paper, _DIMMEST), scale=255)
     usual = cv2.medianBlur(np.minimum(dark[::5, ::5], INK // 2), 5)
     grain = cv2.resize(cv2.erode(usual, np.ones((5, 5), np.uint8)), grey.shape[::-1])  # not that amid the writing
