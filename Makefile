@@ -4,9 +4,11 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 .PHONY: demo test lint benchmark check-gpu
 
-# Scores 500 bundled MNIST digits in process. Needs no torch, Docker or data.
+# Scores 500 bundled MNIST digits, and turns the photo of a page into a workbook. Needs no torch, Docker or data.
 demo: .venv/base.done
 	$(BIN)/lenet score client/lenet/sample/sample-images-idx3-ubyte.gz --out build/demo.csv --overwrite
+	$(BIN)/python -m benchmarks.synthetic_page build/page.jpg
+	$(BIN)/lenet extract build/page.jpg --out build/page.xlsx --report build/page.html --overwrite
 
 # Most tests keep one core busy, so two files run at once.
 test: .venv/dev.done

@@ -13,7 +13,8 @@ import os
 import re
 import subprocess
 import tempfile
-from collections import Counter
+import time
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -25,7 +26,7 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.synthetic_page import Sheet, photographed
-from benchmarks.timing import in_turn, print_table, ratio
+from benchmarks.timing import print_table, ratio
 from lenet import Client
 from lenet.files.images import Named, decode, decode_with_zoom
 from lenet.files.pages import pages_of
@@ -35,7 +36,7 @@ from lenet.vision.thumbnails import to_grey
 
 _NUMBER = re.compile(r"\d+(\.\d+)?")
 _PEER = """
-import json, sys
+import json, sys, time
 from img2table.document import Image
 from img2table.ocr import RapidOCR
 
@@ -44,7 +45,7 @@ ocr = RapidOCR({"Global.log_level": "error", **threads})
 for line in sys.stdin:
     tables = Image(line.strip()).extract_tables(ocr=ocr)
     texts = [[[cell.value or "" for cell in row] for row in one.content.values()] for one in tables]
-    print(json.dumps(texts), flush=True)
+    print(json.dumps([texts, time.process_time()]), flush=True)
 """
 
 
@@ -105,13 +106,14 @@ def tally(client: Client, cases: Sequence[Case]) -> Counter[str]:
 class Peer:
     def __init__(self, process: "subprocess.Popen[str]") -> None:
         self._process = process
+        self.seconds = 0.0  # of the processor, so far
 
     def tables(self, page: Named) -> list[list[list[str]]]:
         assert self._process.stdin
         assert self._process.stdout
         print(page.content, file=self._process.stdin, flush=True)
-        tables: list[list[list[str]]] = json.loads(self._process.stdout.readline())
-        return tables
+        tables, self.seconds = json.loads(self._process.stdout.readline())
+        return list(tables)
 
     def right(self, case: Case) -> int:
         """It is let off a lost or an added row or column at the table's edge."""
@@ -143,12 +145,18 @@ def _accuracy(client: Client, peer: Peer | None, sets: dict[str, list[Case]]) ->
 
 
 def _speed(client: Client, peer: Peer | None, cases: list[Case]) -> None:
-    rivals = {"ours": lambda: [len(tables_of(client, case.page)) for case in cases]}
-    if peer:
-        rivals["peer"] = lambda: [len(peer.tables(case.page)) for case in cases]
-    seconds = in_turn(rivals, 3)
+    """Page by page in turn, after one to warm up. In the processor's time, on which other work has less effect."""
+    seconds = defaultdict[str, list[float]](list)
+    for case in cases[:1] + cases * 2:
+        started = time.process_time()
+        tables_of(client, case.page)
+        seconds["ours"].append(time.process_time() - started)
+        if peer:
+            started = peer.seconds
+            peer.tables(case.page)
+            seconds["peer"].append(peer.seconds - started)
     rows = (
-        [name, f"{median(times) / len(cases):.2f}", ratio(seconds["peer"], times) if peer else ""]
+        [name, f"{median(times[1:]):.2f}", ratio(seconds["peer"][1:], times[1:]) if peer else ""]
         for name, times in seconds.items()
     )
     print_table("A mark sheet on one core", ["reader", "seconds a page", "times the peer's speed"], rows)
@@ -159,6 +167,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="the folder that holds pages/")
     parser.add_argument("--peer", help="the Python of the peer's environment")
     parser.add_argument("--model")
+    parser.add_argument("--only", choices=["accuracy", "speed"])
     given = parser.parse_args()
     if hasattr(os, "sched_setaffinity"):  # which the peer inherits
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
@@ -171,14 +180,16 @@ def main() -> None:
             )
             peer = Peer(stack.enter_context(process))
         sheets = cases_in(given.data / "pages" / "mark_sheets", 1)
-        sets = {
-            "`mark_sheets`": sheets,
-            "the same in a PDF, in four turns": as_turned_pdf(sheets, folder / "turned.pdf"),
-            "the same as simulated photos": list(as_photos(sheets, folder)),
-            "`sudoku`, phone photos": cases_in(given.data / "pages" / "sudoku", 0),
-        }
-        _accuracy(client, peer, sets)
-        _speed(client, peer, sheets)
+        if given.only != "speed":
+            sets = {
+                "`mark_sheets`": sheets,
+                "the same in a PDF, in four turns": as_turned_pdf(sheets, folder / "turned.pdf"),
+                "the same as simulated photos": list(as_photos(sheets, folder)),
+                "`sudoku`, phone photos": cases_in(given.data / "pages" / "sudoku", 0),
+            }
+            _accuracy(client, peer, sets)
+        if given.only != "accuracy":
+            _speed(client, peer, sheets)
 
 
 if __name__ == "__main__":

@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-import lenet
 from lenet.arrays import Pixels
 from lenet.datasets import open_dataset
+from lenet.model import shipped
 
 _TREES = ["Alder", "Beech", "Cedar", "Elm", "Fir", "Hazel", "Larch", "Maple", "Oak", "Pine", "Rowan", "Willow", "Yew"]
 _HEADINGS = ["North", "East", "South", "West", "Hill", "Vale", "Marsh", "Heath"]
@@ -54,7 +54,7 @@ class Sheet:
 
 @cache
 def _digits() -> list[tuple[str, Pixels]]:
-    chunks = open_dataset(Path(lenet.__file__).parent / "sample" / "sample-images-idx3-ubyte.gz").chunks()
+    chunks = open_dataset(shipped.MNIST_SAMPLE).chunks()
     found = []
     for chunk in chunks:
         for label, image in zip(chunk.truths or [], np.asarray(chunk.images), strict=True):

@@ -20,12 +20,13 @@ from lenet.pages.ruling import Mask
 _LEAST_AREA, _AREA, _MOST_AREA = 3.5e5, 2e6, 8e6
 _CRAMPED, _ROOMY = 24, 32  # pixels of a cell: in less, writing runs into the rules, and the page is enlarged
 _DOUBLE = 0.4  # of a cell's shorter side: closer lines are one double rule
+_SHORT = 0.75  # of that side: less is hardly a row
 _SURE, _POSSIBLE = 0.55, 0.3  # the share of a line that must be drawn, for it to be a rule and for it to raise a doubt
 _WHOLE, _RAGGED = 0.85, 0.65  # the share that is drawn of rules that are not worn, and of those that make no grid
 _EVEN = 0.15  # how much rows may differ in height, and still be evenly spaced
 _WRITTEN = 0.01  # of an area, that writing covers at least
 _CLOSE = 5  # pixels from a line's middle
-_THROUGH = 0.6  # a line runs through the writing, if that is this dense on both its sides, against the densest nearby
+_THROUGH = 0.6  # of its greatest density nearby: writing that crosses a line so densely is run through by it
 
 
 @dataclass(frozen=True)
@@ -133,19 +134,22 @@ def _within(traced: Lines, run: Lines, rules: Lines) -> Lines:
 def _grid(flat: Flat, rules: list[Lines], traced: list[Lines], side: float) -> Grid | None:
     drawn = (sides_of(*rules).mean() + sides_of(*rules[::-1]).mean()) / 2 if min(map(len, rules)) > 1 else 1
     for axis in (0, 1):
-        rules[axis] = _closed(rules[axis], rules[1 - axis], side)
+        rules[axis] = _closed(_trimmed(rules[axis], rules[1 - axis], side), rules[1 - axis], side)
     if min(map(len, rules)) < 2 or max(map(len, rules)) < 3:
         return None
     sifted = [_sifted(lines, others, side) for lines, others in (rules, rules[::-1])]
     rules, crossing = map(list, zip(*sifted, strict=True))
     for axis in (0, 1):
-        rules[axis] = _evened(rules[axis], rules[1 - axis], traced[axis], crossing[axis])
+        rules[axis] = _evened(_with_faint(rules[axis], rules[1 - axis], traced[axis], crossing[axis]), rules[1 - axis])
     level, upright = rules
     corners = np.stack([level.crossings(upright), upright.crossings(level).T], axis=-1).astype(float)
     if not flat.holds(corners.mean(axis=(0, 1))):
         return None
     written = density_of(level, upright) > _WRITTEN
-    is_texture = (drawn < _WHOLE and side < _CRAMPED) or by_chance(level, upright) + by_chance(upright, level) > _WHOLE
+    is_faint = side < _CRAMPED or np.median(ruling.along(level.crests, level.paths)) < ruling.INK
+    is_texture = (drawn < _WHOLE and side < _ROOMY and is_faint) or by_chance(level, upright) + by_chance(
+        upright, level
+    ) > _WHOLE
     if is_texture or (min(written.shape) == 1 and not written.any()):  # a tint, or a bar
         return None
     doubtful = _doubtful(level, upright, crossing[0], flat.is_beyond, side) | (drawn < _RAGGED)
@@ -171,6 +175,15 @@ def _runs(lines: Lines, others: Lines) -> list[Lines]:
     return [lines[first : last + 1] for first, last in ends]
 
 
+def _trimmed(lines: Lines, others: Lines, side: float) -> Lines:
+    """Without an outer strip that is bare and too narrow to write in, as where the rules run on to the paper's edge."""
+    if len(lines) < 4 or len(others) < 2:
+        return lines
+    is_bare = (density_of(lines, others, 0.2, 0.8) > _WRITTEN).mean(axis=1) < _POSSIBLE
+    is_strip = is_bare & (np.diff(lines.places) < _SHORT * side)
+    return lines[int(is_strip[0]) : len(lines) - int(is_strip[-1])]
+
+
 def _closed(lines: Lines, others: Lines, side: float) -> Lines:
     """With a border where the table has none: where the rules across run on for another cell, and end."""
     drawn, at = np.pad(others.drawn, ((0, 0), (1, 1))), others.crossings(lines) + 1
@@ -186,7 +199,7 @@ def _closed(lines: Lines, others: Lines, side: float) -> Lines:
         outer, border = lines.paths[end], lines.paths[end] + way * (length if runs_on else min(lines.pitch, 3 * side))
         band = replace(lines, paths=np.sort([outer, border], axis=0))
         written = (density_of(band, others, 0.2, 0.8) > _WRITTEN).mean() if len(others) > 1 else 1
-        is_sure = runs_on and length > 0.75 * side and share > _POSSIBLE
+        is_sure = runs_on and length > _SHORT * side and share > _POSSIBLE
         # Without writing, a short way on is the pen's overshoot. With much, worn rules may have vanished.
         if is_sure or (written and runs_on) or (written > 0.5 and is_worn):
             lines = lines.adding(border, unsure=not is_sure)
@@ -196,13 +209,10 @@ def _closed(lines: Lines, others: Lines, side: float) -> Lines:
 def _runs_through_writing(lines: Lines, side: float) -> Mask:
     """[K]: as a fold does, a stroke through a row, or the paper's own squares."""
     reach = min(round(side / 2), 40) + _CLOSE
-    offsets = range(-reach, reach + 1)
-    profiles = np.array([ruling.along(lines.ink, lines.paths, offset).mean(axis=1) for offset in offsets]).T
-    above, below = (
-        profiles[:, reach - _CLOSE : reach].max(axis=1),
-        profiles[:, reach + 1 : reach + _CLOSE + 1].max(axis=1),
-    )
-    return np.asarray(np.minimum(above, below) > np.maximum(_THROUGH * profiles.max(axis=1), 3 * _WRITTEN))
+    near = np.array([ruling.along(lines.ink, lines.paths, offset) for offset in range(-reach, reach + 1)])
+    above, below = near[reach - _CLOSE : reach].any(axis=0), near[reach + 1 : reach + _CLOSE + 1].any(axis=0)
+    below = cv2.dilate(below.view(np.uint8), np.ones((1, 2 * _CLOSE + 1), np.uint8)).view(bool)  # strokes slant
+    return np.asarray((above & below).mean(axis=1) > np.maximum(_THROUGH * near.mean(axis=2).max(axis=0), _WRITTEN))
 
 
 def _sifted(lines: Lines, others: Lines, side: float) -> tuple[Lines, Lines]:
@@ -211,15 +221,15 @@ def _sifted(lines: Lines, others: Lines, side: float) -> tuple[Lines, Lines]:
     through[[0, -1]] = False
     if not through.any():
         return lines, lines[through]
-    is_writing = merits_of(lines, others) < _RAGGED
+    merits = merits_of(lines, others)  # a ragged line is only the writing itself
     gaps = np.diff(lines.places)
     halves_a_row = np.r_[False, gaps[:-1] + gaps[1:] < (1 + 2 * _EVEN) * np.quantile(gaps, 0.75), False]
-    is_no_rule = through & (is_writing | halves_a_row)
-    return lines[~is_no_rule], lines[is_no_rule & ~is_writing]
+    is_no_rule = through & ((merits < _RAGGED) | halves_a_row)
+    return lines[~is_no_rule], lines[is_no_rule & (merits >= _WHOLE)]
 
 
-def _evened(lines: Lines, others: Lines, traced: Lines, crossing: Lines) -> Lines:
-    """With the rules that are barely there or that even spacing calls for, and a doubt where the count may be off."""
+def _with_faint(lines: Lines, others: Lines, traced: Lines, crossing: Lines) -> Lines:
+    """With the rules that are barely there. One that the spacing does not call for is unsure."""
     pitch, side = lines.pitch, min(lines.pitch, others.pitch)
     merits = merits_of(traced, others)
     for line in np.argsort(-merits)[: int((merits >= _POSSIBLE).sum())]:
@@ -228,15 +238,16 @@ def _evened(lines: Lines, others: Lines, traced: Lines, crossing: Lines) -> Line
             continue
         after = places.searchsorted(place)
         steps = np.array([place - places[after - 1], places[after] - place]) / pitch
-        if np.abs(steps - np.maximum(steps.round(), 1)).max() < 1.5 * _EVEN:
-            lines = lines.adding(traced.paths[line])
-        elif (
-            1 < after < len(lines) - 1
-            and steps.min() > 0.7
-            and not _runs_through_writing(lines.adding(traced.paths[line]), side)[after]
-        ):
-            lines = lines.adding(traced.paths[line], unsure=True)
+        is_even = np.abs(steps - np.maximum(steps.round(), 1)).max() < 1.5 * _EVEN
+        could_be = is_even or (1 < after < len(lines) - 1 and steps.min() > _SHORT)
+        with_it = lines.adding(traced.paths[line], unsure=not is_even)
+        if could_be and not _runs_through_writing(with_it[after : after + 1], side)[0]:
+            lines = with_it
+    return lines
 
+
+def _evened(lines: Lines, others: Lines) -> Lines:
+    """With the lost rules that even spacing calls for. Those are unsure, as is one that halves a row."""
     steps = lines.steps
     is_usual, found = np.abs(steps - 1) < _EVEN, lines
     if is_usual.sum() < max(3, len(steps) / 2):

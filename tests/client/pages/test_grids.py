@@ -83,6 +83,16 @@ def test_a_double_rule_is_one():
     assert miscounted(only_grid(sheet)) == [[], []]
 
 
+@pytest.mark.parametrize("has_shadow", [False, True])
+def test_rules_that_run_on_to_the_papers_edge_make_no_row(has_shadow):
+    sheet = drawn(NUMBERS)
+    sheet.picture[:55] = 90
+    sheet.picture[53:55] = 20 if has_shadow else 90
+    for x in sheet.corners[0, :, 0].astype(int):
+        sheet.picture[55:90, x - 1 : x + 1] = 50
+    assert miscounted(only_grid(sheet)) == [[], []]
+
+
 def test_a_lost_rule_is_put_back_and_doubted():
     assert miscounted(only_grid(drawn(replace(NUMBERS, without=(4,))))) == [[3, 4], []]
 
