@@ -68,7 +68,8 @@ def _number(random: np.random.Generator, height: int, room: int) -> tuple[str, P
     text, parts = "", list[Pixels]()
     for _ in range(random.choice([1, 2, 2, 3, 3])):
         label, image = _digits()[random.integers(len(_digits()))]
-        image = cv2.resize(image, (max(round(image.shape[1] * height / 22), 2), height), interpolation=cv2.INTER_CUBIC)
+        size = max(round(image.shape[1] * height / 22), 2), height
+        image = np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_CUBIC), np.uint8)
         if parts and sum(part.shape[1] for part in parts) + image.shape[1] > room:
             break
         text += label

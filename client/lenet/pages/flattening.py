@@ -149,7 +149,7 @@ class _Bend:
 
     def _terms(self, points: Points) -> NDArray[np.float64]:
         x, y = np.clip((points - self.centre) / self.radius, -1.2, 1.2).T
-        return np.vander(x, 5, True)[:, _POWERS[:, 0]] * np.vander(y, 4, True)[:, _POWERS[:, 1]]
+        return np.asarray(np.vander(x, 5, True)[:, _POWERS[:, 0]] * np.vander(y, 4, True)[:, _POWERS[:, 1]])
 
     def at(self, points: Points) -> NDArray[np.float64]:
         return np.asarray(self._terms(points) @ self.weights)

@@ -211,7 +211,7 @@ def _runs_through_writing(lines: Lines, side: float) -> Mask:
     reach = min(round(side / 2), 40) + _CLOSE
     near = np.array([ruling.along(lines.ink, lines.paths, offset) for offset in range(-reach, reach + 1)])
     above, below = near[reach - _CLOSE : reach].any(axis=0), near[reach + 1 : reach + _CLOSE + 1].any(axis=0)
-    below = cv2.dilate(below.view(np.uint8), np.ones((1, 2 * _CLOSE + 1), np.uint8)).view(bool)  # strokes slant
+    below = cv2.dilate(np.asarray(below, np.uint8), np.ones((1, 2 * _CLOSE + 1), np.uint8)).view(bool)  # strokes slant
     return np.asarray((above & below).mean(axis=1) > np.maximum(_THROUGH * near.mean(axis=2).max(axis=0), _WRITTEN))
 
 
