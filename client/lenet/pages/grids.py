@@ -19,6 +19,7 @@ from lenet.pages.ruling import Mask
 # Pixels at which a page is looked at: those of an A4 sheet at 60 to the inch, at 144, and if need be at 288.
 _LEAST_AREA, _AREA, _MOST_AREA = 3.5e5, 2e6, 8e6
 _CRAMPED, _ROOMY = 24, 32  # pixels of a cell: in less, writing runs into the rules, and the page is enlarged
+_FEW_CELLS = 20  # a headline's strokes make no more
 _DOUBLE = 0.4  # of a cell's shorter side: closer lines are one double rule
 _SHORT = 0.75  # of that side: less is hardly a row
 _SURE, _POSSIBLE = 0.55, 0.3  # the share of a line that must be drawn, for it to be a rule and for it to raise a doubt
@@ -150,7 +151,8 @@ def _grid(flat: Flat, rules: list[Lines], traced: list[Lines], side: float) -> G
     is_texture = (drawn < _WHOLE and side < _ROOMY and is_faint) or by_chance(level, upright) + by_chance(
         upright, level
     ) > _WHOLE
-    if is_texture or (min(written.shape) == 1 and not written.any()):  # a tint, or a bar
+    is_letter = side < _CRAMPED and written.size < _FEW_CELLS and sides_of(level, upright).mean() < _WHOLE
+    if is_texture or is_letter or (min(written.shape) == 1 and not written.any()):  # a tint, or a bar
         return None
     doubtful = _doubtful(level, upright, crossing[0], flat.is_beyond, side) | (drawn < _RAGGED)
     doubtful |= _doubtful(upright, level, crossing[1], flat.is_beyond.T, side).T
