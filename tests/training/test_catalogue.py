@@ -11,6 +11,8 @@ from pydantic import TypeAdapter
 
 from lenet_training import losses
 from lenet_training.catalogue import AnyPart
+from lenet_training.network import Network
+from lenet_training.recipes import load_recipe
 from lenet_training.tasks.transcription import Text
 
 X = np.random.default_rng(0).normal(0, 3, (4, 7, 9, 9))

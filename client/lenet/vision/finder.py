@@ -19,7 +19,6 @@ from lenet.vision.thumbnails import thumbnail
 class Verdict(StrEnum):
     WRITING = "writing"  # there is some
     LIGHT = "light"  # its ink is lighter than its paper
-    # The doubts, the weightiest first.
     PAGE = "page"
     STRUCK_OUT = "struck_out"
     SEVERAL = "several"  # characters, or lines; the ink is that of the most prominent
@@ -30,7 +29,9 @@ class Verdict(StrEnum):
 # highest value in its map.
 INK_MAPS = ("ink 1", "ink 2", "ink 3", "ink 4")
 MAPS = (*INK_MAPS, *map(str, Verdict))
-DOUBTS = tuple(Verdict)[2:]
+# The weightiest first, each with the probability from which it is raised.
+# A missed doubt costs more than a needless one, but a page gets no guess.
+DOUBTS = {Verdict.PAGE: 0.5, Verdict.STRUCK_OUT: 0.25, Verdict.SEVERAL: 0.25, Verdict.CUT_OFF: 0.25}
 
 FEWEST_ROWS = 6  # writing that fills fewer rows of a thumbnail is looked for in a finer one
 _SHRINK, _MOST_AREA = 3, 192 * 192  # of that
@@ -63,7 +64,7 @@ class Finding:
 
     @property
     def doubt(self) -> Verdict | None:
-        return next((doubt for doubt in DOUBTS if self.verdicts[doubt] > 0.5), None)
+        return next((doubt for doubt, least in DOUBTS.items() if self.verdicts[doubt] > least), None)
 
     @property
     def is_sure(self) -> bool:
