@@ -51,10 +51,11 @@ def test_what_is_no_digit(shared, client, name, most_accepted):
 @pytest.mark.parametrize(
     ("name", "right", "accepted", "most_wrong"),
     [
-        ("orand_car_a", 0.66, 0.07, 3),
-        ("orand_car_b", 0.71, 0.01, 1),
-        ("clinic_cells", 0.66, 0.09, 1),
-        ("mark_cells", 0.63, 0.06, 1),
+        ("orand_car_a", 0.78, 0.42, 6),
+        ("orand_car_b", 0.89, 0.45, 5),
+        ("clinic_cells", 0.88, 0.62, 4),
+        ("mark_cells", 0.97, 0.91, 2),
+        ("register_numbers", 0.88, 0.74, 4),
     ],
 )
 def test_fields(shared, client, name, right, accepted, most_wrong):

@@ -25,6 +25,7 @@ _LOWEST = 5.0  # pixels, so that a lone dash is not enlarged without end
 _WRITING_ROWS = 20  # which leaves room for a comma
 _WIDTH_STEP = 16  # the width of a batch is a multiple of this anyway, so the crop may as well fill it
 _WIDENING = 1.2  # time steps are 4 columns apart, and a narrow 11 needs three
+_NARROWEST = 0.85
 _MARGIN = 0.7  # times the height, at either end: room for a sign that the finder missed
 _LEAST_CONTRAST = 12  # grey levels
 
@@ -70,8 +71,11 @@ def check_width(width: int, frame: Frame) -> None:
 def grey_crop(grey: Pixels, frame: Frame, *, light: bool) -> Found:
     """[32, W], level, with ink bright. `light` says that the ink is lighter than its paper."""
     down = frame.height / _WRITING_ROWS  # pixels of the picture for one of the crop
-    across, length = down / _WIDENING, frame.right - frame.left
-    width = max(_WIDTH_STEP * math.ceil((length + 2 * _MARGIN * frame.height) / across / _WIDTH_STEP), SIDE)
+    length = frame.right - frame.left
+    span = length + 2 * _MARGIN * frame.height
+    # A very long line is widened less, or even narrowed a little, so that it fits.
+    across = min(max(down / _WIDENING, span / (MAX_WIDTH - 1)), down / _NARROWEST)
+    width = max(_WIDTH_STEP * math.ceil(span / across / _WIDTH_STEP), SIDE)
     check_width(width, frame)
     half_width, x, y = across * width / 2, (frame.left + frame.right) / 2, frame.middle
     half_height = down * SIDE / 2 + abs(frame.slope) * half_width

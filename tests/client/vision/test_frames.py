@@ -73,3 +73,8 @@ def test_a_strip_is_upright_and_leads_back_to_the_picture(height, slope, corner,
     found = ink_strip(ink[view.slices], view, Frame.of(ink, whole(ink)))
     assert (found.pixels > 127).any(axis=0).sum() <= 8 * 6
     assert_leads_back(found, 127, points, height)
+
+
+def test_a_line_too_long_to_be_widened_is_narrowed_to_fit():
+    crop = grey_crop(np.full((30, 4000), 200, np.uint8), Frame(0, 4000, 15, 0, 20), light=False)
+    assert crop.pixels.shape == (32, 4096)

@@ -88,7 +88,7 @@ def form(character: str, dice: Dice) -> Strokes:
 
 def straight_form(character: str, dice: Dice) -> Strokes:
     """With every point in its place; and strokes that are nearly level or upright, exactly so."""
-    grid, strokes = _GRID.real * dice.uniform(0.55, 0.85) + 1j * (_GRID.imag - 1), []
+    grid, strokes = _GRID.real * dice.uniform(0.55, 0.85) + 1j * (_GRID.imag - 1), Strokes()
     if character == "1" and dice.chance(0.5):
         return [np.array([-1j, 0])]
     are_curved = dice.chance(0.7)
