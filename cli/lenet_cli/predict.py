@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-from lenet import Client, Prediction, Status
+from lenet import Client, Prediction, Reason, Status
 from lenet.files.images import Named
 from lenet.files.pages import pages_of
 from lenet.readers import CharacterReader
@@ -48,10 +48,13 @@ def _pages(paths: list[str]) -> Iterator[Named]:
 
 def _print_all(client: Client, predictions: Iterable[Prediction], as_json: bool) -> set[Status]:
     say(f"model {client.card.fingerprint} on {client.device}")
-    statuses = set()
+    statuses, saw_page = set(), False
     for prediction in predictions:
         print(json.dumps(asdict(prediction)) if as_json else printable(_line(prediction)))
         statuses.add(prediction.status)
+        saw_page |= prediction.reason is Reason.PAGE
+    if saw_page:
+        say("note: for the tables and fields of a whole page, use `lenet extract`")
     return statuses
 
 

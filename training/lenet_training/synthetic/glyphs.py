@@ -97,7 +97,7 @@ def straight_form(character: str, dice: Dice) -> Strokes:
         across, down = np.ptp(points.real), np.ptp(points.imag)
         if min(across, down) < 0.22 * max(across, down):
             points = points.real + 1j * points[0].imag if down < across else points[0].real + 1j * points.imag
-        strokes.append(_spline(len(points)) @ points if are_curved else points)
+        strokes.append(curve(*points) if are_curved else np.asarray(points, complex))
     return strokes
 
 
