@@ -4,7 +4,6 @@ import importlib.util
 import json
 import subprocess
 import sys
-from importlib.resources import files
 from pathlib import Path
 
 from PIL import Image, ImageDraw
@@ -13,7 +12,8 @@ from lenet.model import shipped
 
 assert importlib.util.find_spec("torch") is None
 assert shipped.MODEL.is_relative_to(sys.prefix)
-assert all(files("lenet_training").joinpath(f"pretrained/{run}/run.json").is_file() for run in ("digits", "field"))
+runs = shipped.REPOSITORY.parents[1] / "lenet_training" / "pretrained"
+assert all((runs / run / "run.json").is_file() for run in ("digits", "field", "character-finder", "line-finder"))
 
 seven = Image.new("RGB", (300, 200), "ivory")
 ImageDraw.Draw(seven).line([(60, 50), (130, 48), (85, 160)], "navy", 6)
