@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import tritonclient.grpc
 
+from benchmarks import faults
 from benchmarks.fields import dark_on_light, in_a_row
 from lenet import Client, DatasetError, InputError
 from lenet.datasets import open_dataset
@@ -40,6 +41,14 @@ def test_read_prints_text_and_positions(amounts, server):
     assert (minus["text"], minus["box"]) == ("-", pytest.approx([6, 32, 31, 38], abs=4))
     assert seven["box"][0] >= minus["box"][2]
     assert lenet("read", amounts / "a.png", "--length", "6-4").returncode == 2
+
+
+def test_read_points_a_whole_page_to_extract(amounts, digits, tmp_path):
+    write_files(
+        tmp_path, {f"{n}.png": png(case.picture) for n, case in enumerate(faults.cases("whole_page", digits, 4))}
+    )
+    notes = [lenet("read", *folder.glob("*.png")).stderr.count("lenet extract") for folder in (tmp_path, amounts)]
+    assert notes == [1, 0]
 
 
 def test_a_pattern_is_kept_to_by_read_and_by_score(amounts, tmp_path):

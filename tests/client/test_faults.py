@@ -2,6 +2,7 @@
 
 import re
 
+import cv2
 import numpy as np
 import pytest
 
@@ -71,3 +72,13 @@ def test_of_two_lines_the_guess_is_one(client, numbers):
     assert (
         sum(r.guess in map(numbers[1].__getitem__, pair) for r, pair in zip(readings, pairs, strict=True)) >= COUNT / 2
     )
+
+
+@pytest.mark.parametrize("count", [2, 8, 12, 16, 20, 30])
+def test_a_page_with_a_few_numbers_is_neither_blank_nor_one_of_them(client, numbers, count):
+    rng, pages = np.random.default_rng(count), np.zeros((4, 2339, 1654), np.uint8)
+    for page in pages:
+        for number in (cv2.resize(number, None, fx=2, fy=2) for number in numbers[0][:count]):  # 5 mm high
+            page[rng.integers(50, 2200) :, rng.integers(50, 1200) :][: len(number), : number.shape[1]] = number
+    readings = list(client.read_many(~page for page in pages))
+    assert {reading.status for reading in readings} <= {"review", "rejected"}, listed(readings)

@@ -36,7 +36,6 @@ DOUBTS = {Verdict.PAGE: 0.5, Verdict.STRUCK_OUT: 0.25, Verdict.SEVERAL: 0.25, Ve
 FEWEST_ROWS = 6  # writing that fills fewer rows of a thumbnail is looked for in a finer one
 _SHRINK, _MOST_AREA = 3, 192 * 192  # of that
 _SPECK = 4  # pixels of the picture, under which nothing can be read
-_SPARSE = 0.02  # from afar, scattered dirt looks like a page of words, but covers less of the paper than this
 _CLOSER_LOOKS = 2
 _FAINTEST, _SURE = 0.2, 0.9  # the least verdict of `writing` that is not blank, and one that needs no finer look
 _PIXELS_AT_ONCE = 16 * 48 * 48  # so that a batch stays in the processor's cache
@@ -122,9 +121,7 @@ class Finder:
                 maps = self.network(np.stack([thumbnails[row] for row in batch])[:, None])
                 verdicts = maps[:, len(INK_MAPS) :].max(axis=(2, 3)).tolist()
                 for row, ink, shares in zip(batch, ink_of(maps), verdicts, strict=True):
-                    found[row] = finding = Finding(ink, views[row], dict(zip(Verdict, shares, strict=True)))
-                    if finding.doubt is Verdict.PAGE and _marked(thumbnails[row]) < _SPARSE:
-                        finding.verdicts.update({Verdict.PAGE: 0, Verdict.WRITING: 0})
+                    found[row] = Finding(ink, views[row], dict(zip(Verdict, shares, strict=True)))
         return found
 
     def _closer(self, finding: Finding, grey: Pixels) -> Box | None:
@@ -146,11 +143,6 @@ class Finder:
             min(int(view.top + down * extent.bottom + upwards) + 1, len(grey)),
         )
         return closer if closer.width * closer.height < 0.7 * view.width * view.height else None
-
-
-def _marked(small: Pixels) -> float:
-    """The share of a thumbnail that is not its ground."""
-    return float(np.mean(np.abs(small.astype(int) - 128) > 40))
 
 
 def _finer_area(view: Box) -> float:

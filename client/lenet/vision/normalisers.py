@@ -21,10 +21,7 @@ from lenet.vision.mnist import BOX
 from lenet.vision.strips import ink_strip
 from lenet.vision.thumbnails import scaled, thumbnail, to_grey
 
-_DOUBTS: dict[Verdict | None, Doubt] = {
-    Verdict.STRUCK_OUT: "struck_out",
-    Verdict.CUT_OFF: "cut_off",
-}
+_DOUBTS: dict[Verdict | None, Doubt] = {Verdict.STRUCK_OUT: "struck_out", Verdict.CUT_OFF: "cut_off"}
 _HAZE = 0.12  # of the darkest ink: the finder's doubt about the paper around it
 
 
@@ -96,6 +93,7 @@ def _network(model: Path) -> Callable[[Pixels], Floats]:
 
 
 def _without_haze(ink: Floats) -> Floats:
+    """Never all zeros, so that it has a centre of mass."""
     return np.asarray(np.maximum(ink / max(float(ink.max()), 1e-6) - _HAZE, 0) / (1 - _HAZE) + 1e-9, np.float32)
 
 

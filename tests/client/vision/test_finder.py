@@ -86,7 +86,3 @@ def test_a_finder_is_no_model_to_read_with(sample, model, call):
 def test_what_is_too_small_to_be_read_is_a_speck():
     speck, small = Finder(Threshold(), CHARACTER_SIGHT).find([picture(Box(9, 9, n, n), 40, 40) for n in (11, 16)])
     assert (speck, in_picture(small)) == (None, pytest.approx((9, 9, 16, 16), abs=1))
-
-
-def test_what_looks_like_a_page_but_is_nearly_bare_is_dirt():
-    assert Finder(Threshold(*[[Verdict.PAGE]] * 2), CHARACTER_SIGHT).find([picture(SMALL)]) == [None]

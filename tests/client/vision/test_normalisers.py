@@ -36,7 +36,7 @@ class TestScenes:
         rng = np.random.default_rng(0)
         pictures = (SCENES[name](np.zeros((size, size * 2 // 3), np.float32), rng) for size in range(30, 90, 6))
         others = [row for row in client.predict_many(pictures) if row.status is not Status.BLANK]
-        assert len(others) <= (name == "specks"), others  # a close look at one of a hundred specks may be unsure
+        assert len(others) <= 5 * (name == "specks"), others  # from afar, scattered dirt looks like scattered words
         assert not any(row.label for row in others)
 
 
