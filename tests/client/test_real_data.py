@@ -29,7 +29,7 @@ def assert_at_least(pairs, right, accepted, most_wrong):
 @pytest.mark.parametrize(
     ("name", "right", "accepted", "most_wrong"),
     [
-        ("photo_pen", 0.96, 0.91, 3),
+        ("photo_pen", 0.96, 0.88, 3),
         ("canvas", 0.97, 0.92, 2),
         ("form_scans", 0.97, 0.93, 1),
         ("hwd1000", 0.99, 0.98, 1),

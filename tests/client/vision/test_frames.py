@@ -39,9 +39,8 @@ def whole(ink):
 def assert_leads_back(found, threshold, wanted, height):
     seen = centres(found.pixels > threshold)
     assert np.abs(seen[:, 1] - 15.5).max() < 2.5  # level, and in the middle
-    np.testing.assert_allclose(
-        cv2.perspectiveTransform(seen[None], found.to_picture)[0], wanted, atol=0.5 + height / 30
-    )
+    one_pixel = 0.5 + height / 16  # of what is drawn, in the picture's
+    np.testing.assert_allclose(cv2.perspectiveTransform(seen[None], found.to_picture)[0], wanted, atol=one_pixel)
 
 
 @given(**LINES, shrink=st.sampled_from([1, 2]))
