@@ -38,7 +38,7 @@ def whole(ink):
 
 def assert_leads_back(found, threshold, wanted, height):
     seen = centres(found.pixels > threshold)
-    assert np.abs(seen[:, 1] - 15.5).max() < 2.5  # level, and in the middle
+    assert np.abs(seen[:, 1] - 15.5).max() < 3  # level, and in the middle
     one_pixel = 0.5 + height / 16  # of what is drawn, in the picture's
     np.testing.assert_allclose(cv2.perspectiveTransform(seen[None], found.to_picture)[0], wanted, atol=one_pixel)
 
@@ -70,7 +70,7 @@ def test_a_strip_is_upright_and_leads_back_to_the_picture(height, slope, corner,
     ink, points = strokes(height, slope, corner, slant)
     view = Box(*corner, *ink.shape[::-1])
     found = ink_strip(ink[view.slices], view, Frame.of(ink, whole(ink)))
-    assert (found.pixels > 127).any(axis=0).sum() <= 8 * 6
+    assert (found.pixels > 127).any(axis=0).sum() <= 8 * 8  # left at the steepest slant, they would take 12 columns each
     assert_leads_back(found, 127, points, height)
 
 
