@@ -70,7 +70,7 @@ def test_a_strip_is_upright_and_leads_back_to_the_picture(height, slope, corner,
     ink, points = strokes(height, slope, corner, slant)
     view = Box(*corner, *ink.shape[::-1])
     found = ink_strip(ink[view.slices], view, Frame.of(ink, whole(ink)))
-    assert (found.pixels > 127).any(axis=0).sum() <= 8 * 8  # left at the steepest slant, they would take 12 columns each
+    assert (found.pixels > 127).any(axis=0).sum() <= 8 * 8  # still slanted, each would take up to 12 columns
     assert_leads_back(found, 127, points, height)
 
 
