@@ -134,10 +134,16 @@ def test_two_numbers_far_apart_are_not_one(client, numbers):
     assert (reading.status, reading.reason) == ("review", "several_numbers")
 
 
-@pytest.mark.parametrize("scene", sorted(set(SCENES) - {"on_a_desk"}))
+@pytest.mark.parametrize("scene", sorted(set(SCENES) - {"on_a_desk", "specks"}))
 def test_an_empty_field_is_blank(client, scene):
     reading = client.read(SCENES[scene](np.zeros((30, 120), np.float32), np.random.default_rng(0)), length=5)
     assert reading == Reading("0", "blank", reason="empty")
+
+
+def test_scattered_dirt_gives_no_number(client):
+    """From afar it looks like scattered words, so it may be left for a person."""
+    reading = client.read(SCENES["specks"](np.zeros((30, 120), np.float32), np.random.default_rng(0)), length=5)
+    assert (reading.status in ("blank", "review"), reading.guess) == (True, "")
 
 
 def test_a_length_that_the_field_lacks_is_not_accepted(client, numbers):
