@@ -56,8 +56,13 @@ def decode(image: ImageLike) -> Pixels:
     return decode_with_zoom(image)[0]
 
 
-def decode_with_zoom(image: ImageLike) -> tuple[Pixels, float]:
-    """Also how many times larger the original is: 1, unless it was shrunk as it was read."""
+def decode_with_zoom(image: ImageLike | InputError) -> tuple[Pixels, float]:
+    """Also how many times larger the original is: 1, unless it was shrunk as it was read.
+
+    The error that a dataset gave in an image's stead is raised.
+    """
+    if isinstance(image, InputError):
+        raise image
     if isinstance(image, Named):
         pixels, zoom = _decoded(image.content, image.name, None if image.is_torn_out else image.page)
         return np.ascontiguousarray(pixels.swapaxes(0, 1)) if image.transposed else pixels, zoom

@@ -5,6 +5,7 @@ from typing import NamedTuple
 SIDE = 32  # rows of every input, and columns of all but a line
 ANY = -1  # as a width
 MAX_WIDTH = 4096  # columns of a line: about 200 digits
+WIDTH_STEP = 16  # a batch of lines is a multiple of this wide, and a crop is made to fill it
 
 HANDWRITING = "handwriting"  # one character, found and drawn as in MNIST
 LINE = "line"  # one line of characters, as a grey crop on its paper

@@ -11,6 +11,7 @@ from lenet.arrays import Pixels
 from lenet.pages.checks import Entry, Option
 from lenet.pages.fillers import is_filler
 from lenet.pages.template import Field
+from lenet.readers.decoding import ODDS_OF_BREAKING
 from lenet.results import Character, Reason
 from lenet.vision.box import Box
 
@@ -25,7 +26,6 @@ _BELIEVED = 0.75  # the darkness, where the finder says otherwise; the other rea
 _SHAPE_ODDS = 200  # how much more often a filler has its shape than a digit does
 _MISSHAPEN = 0.8  # the chance that what is like no digit, in a filler's place, is a badly drawn filler
 _BEAM, _LEAST_OPTION = 24, 0.005
-_ODDS_OF_BREAKING = 0.02  # as for a line: before looking, that a field breaks its rules
 _UNDOUBTED = (Reason.NONE, Reason.UNSURE, Reason.NOT_A_DIGIT, Reason.EMPTY)
 
 
@@ -112,9 +112,9 @@ def read_comb(field: Field, marks: Sequence[Mark], threshold: float) -> Entry:
     fitting = [option for option in options if not broken_by(option)]
     inside = sum(option.probability for option in fitting)
     outside = sum(option.probability for option in options) - inside
-    if not fitting or inside < _ODDS_OF_BREAKING * outside:
+    if not fitting or inside < ODDS_OF_BREAKING * outside:
         return Entry(broken_by(options[0]), _digits_of(options[0]))
-    whole = max(1 - (1 - _ODDS_OF_BREAKING) * outside, inside, 1e-9)
+    whole = max(1 - (1 - ODDS_OF_BREAKING) * outside, inside, 1e-9)
     best, *others = (_digits_of(option)._replace(probability=option.probability / whole) for option in fitting)
     # However low the threshold, what is like no digit is not taken for one, nor for a filler without its shape.
     is_plain = all(mark.reason is not Reason.NOT_A_DIGIT or _is_unused(mark, field.filler) for mark in marks)

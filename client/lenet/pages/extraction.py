@@ -80,8 +80,6 @@ class Preparer:
         """Every page is worth another process."""
 
     def _prepared(self, image: ImageLike | InputError) -> PreparedPage:
-        if isinstance(image, InputError):
-            raise image
         picture, zoom = decode_with_zoom(image)
         grey, template, form = to_grey(picture), self.plan.template, None
         if template and template.original:

@@ -11,13 +11,11 @@ import numpy as np
 
 from lenet.arrays import Floats, Pixels
 from lenet.model.card import Geometry
-from lenet.model.preprocessing import SIDE
-
-_WIDTH_STEP = 16
+from lenet.model.preprocessing import SIDE, WIDTH_STEP
 
 
 def padded_width(width: int) -> int:
-    return max(-(-width // _WIDTH_STEP) * _WIDTH_STEP, SIDE)
+    return max(-(-width // WIDTH_STEP) * WIDTH_STEP, SIDE)
 
 
 def padded(lines: Sequence[Pixels]) -> Pixels:

@@ -11,7 +11,7 @@ from lenet.readers.constraints import Length, Pattern
 
 # The odds, before looking, that a field breaks its length or pattern. Without them, a clear field that does would give
 # a sure answer that does not.
-_ODDS_OF_BREAKING = 0.02
+ODDS_OF_BREAKING = 0.02
 _SAME_SPIKE = 0.3  # a character goes on for as long as its class is likelier than this
 
 
@@ -103,14 +103,14 @@ def decode(
         pools = _pools(candidates)
     fits = [(probability, fit) for probability, texts in pools if (fit := fitting(texts))]
     inside = sum(probability for probability, _ in fits)
-    is_broken = not fits or inside < _ODDS_OF_BREAKING * outside
+    is_broken = not fits or inside < ODDS_OF_BREAKING * outside
     if pattern and is_broken:
         decoded = answer(best, spelt(best)[0], free.probability)
         decoded.broken = "length" if any(map(pattern.fits, spelt(best))) else "pattern"
         return decoded
     if fits:
         # What the search did not follow is taken to fit, and so counts against the answer.
-        decoded = answer(*fits[0][1], fits[0][0] / max(1 - (1 - _ODDS_OF_BREAKING) * outside, inside))
+        decoded = answer(*fits[0][1], fits[0][0] / max(1 - (1 - ODDS_OF_BREAKING) * outside, inside))
     else:  # the field is too narrow for so many characters
         decoded = answer(best, spelt(best)[0], 0.0)
     decoded.broken = "length" if is_broken else None

@@ -105,8 +105,6 @@ def _decoded(images: Images) -> Iterator[list[_Decoded | Exception]]:
     group, size = list[_Decoded | Exception](), 0
     for image in images:
         try:
-            if isinstance(image, InputError):
-                raise image
             picture, zoom = decode_with_zoom(image)
             size += picture.nbytes
             group.append(_Decoded(picture.copy() if size < _MOST_BYTES else picture, zoom))

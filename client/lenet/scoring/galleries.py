@@ -108,8 +108,6 @@ def galleries(judged: Iterable[pa.RecordBatch], dataset: Dataset, reader: Reader
 
 def _pictures(image: ImageLike | InputError, reader: Reader, characters: list[Any] | None) -> dict[str, Any]:
     try:
-        if isinstance(image, InputError):
-            raise image
         picture, zoom = decode_with_zoom(image)
     except InputError:  # it was readable when it was scored
         return {}

@@ -11,17 +11,7 @@ from lenet.arrays import Pixels
 
 Matrix = NDArray[np.float64]  # [3, 3]: from (x, y, 1) in one image to another. A pixel's coordinates are its centre's.
 # Why no answer for a picture may be accepted, however clear; in the words of `lenet.results.Reason`.
-Doubt = Literal[
-    "",
-    "unsure",
-    "several_characters",
-    "several_lines",
-    "several_numbers",
-    "struck_out",
-    "cut_off",
-    "raised_digits",
-    "page",
-]
+Doubt = Literal["", "unsure", "several_characters", "several_lines", "struck_out", "cut_off", "page"]
 
 
 @dataclass(frozen=True, slots=True)

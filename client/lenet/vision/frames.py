@@ -12,7 +12,7 @@ import numpy as np
 
 from lenet.arrays import Floats, Pixels
 from lenet.errors import InputError
-from lenet.model.preprocessing import MAX_WIDTH, SIDE
+from lenet.model.preprocessing import MAX_WIDTH, SIDE, WIDTH_STEP
 from lenet.vision.box import Box
 from lenet.vision.found import Found, between_centres
 from lenet.vision.thumbnails import scaled
@@ -23,7 +23,6 @@ _TRACE = 0.2  # of the darkest ink; less is the finder's doubt, not writing
 _EVEN_SPREAD = math.sqrt(12)  # the height of evenly spread ink, in standard deviations
 _LOWEST = 5.0  # pixels, so that a lone dash is not enlarged without end
 _WRITING_ROWS = 20  # which leaves room for a comma
-_WIDTH_STEP = 16  # the width of a batch is a multiple of this anyway, so the crop may as well fill it
 _WIDENING = 1.2  # time steps are 4 columns apart, and a narrow 11 needs three
 _NARROWEST = 0.85
 _MARGIN = 0.7  # times the height, at either end: room for a sign that the finder missed
@@ -75,7 +74,7 @@ def grey_crop(grey: Pixels, frame: Frame, *, light: bool) -> Found:
     span = length + 2 * _MARGIN * frame.height
     # A very long line is widened less, or even narrowed a little, so that it fits.
     across = min(max(down / _WIDENING, span / (MAX_WIDTH - 1)), down / _NARROWEST)
-    width = max(_WIDTH_STEP * math.ceil(span / across / _WIDTH_STEP), SIDE)
+    width = max(WIDTH_STEP * math.ceil(span / across / WIDTH_STEP), SIDE)
     check_width(width, frame)
     half_width, x, y = across * width / 2, (frame.left + frame.right) / 2, frame.middle
     half_height = down * SIDE / 2 + abs(frame.slope) * half_width

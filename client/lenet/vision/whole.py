@@ -7,7 +7,7 @@ import numpy as np
 
 from lenet.arrays import Pixels
 from lenet.model.preprocessing import SIDE
-from lenet.vision.found import Found
+from lenet.vision.found import Found, between_centres
 
 
 def resized(pictures: Sequence[Pixels], channels: int) -> Iterator[Found]:
@@ -17,6 +17,5 @@ def resized(pictures: Sequence[Pixels], channels: int) -> Iterator[Found]:
             picture = np.asarray(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), np.uint8)
         way = cv2.INTER_AREA if max(picture.shape[:2]) > SIDE else cv2.INTER_LINEAR
         small = np.atleast_3d(np.asarray(cv2.resize(picture, (SIDE, SIDE), interpolation=way), np.uint8))
-        across, down = picture.shape[1] / SIDE, len(picture) / SIDE
-        to_picture = np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]])
+        to_picture = between_centres(np.diag([picture.shape[1] / SIDE, len(picture) / SIDE, 1]))
         yield Found(np.broadcast_to(small.transpose(2, 0, 1), (channels, SIDE, SIDE)), to_picture)

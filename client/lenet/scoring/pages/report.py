@@ -46,8 +46,6 @@ def _shown(job: Job, stack: Stack, progress: Progress) -> Iterator[dict[str, Any
 
 
 def _drawn(image: ImageLike | InputError, cells: list[Row]) -> dict[str, Any]:
-    if isinstance(image, InputError):
-        return {}
     try:
         picture, zoom = decode_with_zoom(image)
     except InputError:  # its row says so
