@@ -43,7 +43,7 @@ def export(arguments: list[str]) -> int:
     run = load_run(given.run)
     addresses_of(given.wait, given.name or usual_name(run.card))  # a wrong URL is refused before anything changes
     options = {key: getattr(given, key) for key in ("repository", "name", "switch", "vector_bits", "overwrite")}
-    written = lenet_export.export(given.run or "digits", given.out, **options)
+    written = lenet_export.export(run, given.out, **options)
     print(printable(str(written)), flush=True)
     if given.repository and given.switch:
         announce(written.parent, int(written.name), run.card.fingerprint, given.wait, connection)
@@ -68,10 +68,11 @@ def verify(arguments: list[str]) -> int:
 
     import lenet_export
     from lenet_export.parity import TOLERANCE
+    from lenet_training.runs import load_run
 
     with progress_bars() as progress:
         verification = lenet_export.verify(
-            given.run or "digits",
+            load_run(given.run),
             given.model,
             data=given.data,
             split=given.split,
