@@ -73,12 +73,20 @@ class Client:
             self.close()
             raise
 
+    @classmethod
+    def of(cls, sessions: Sessions, readers: Mapping[str, Reader]) -> Self:
+        """A client from its parts, for code inside Triton, whose networks and finders are the server's own."""
+        client = object.__new__(cls)._begin(sessions, Role.CHARACTERS, Rules(), None, None)
+        client._readers = readers
+        return client
+
     def _begin(
         self, sessions: Sessions, role: Role, rules: Rules, pins: dict[Role, Model] | None, lender: "Client | None"
     ) -> Self:
         """`pins` is None where a server's switches are followed. With a `lender`, the sessions are only borrowed."""
         self._sessions, self._role, self.rules, self._pins = sessions, sessions.serving(role), rules, pins
         self._lender, self._closed = lender, False
+        self._readers: Mapping[str, Reader] = lender._readers if lender else READERS
         return self
 
     def _borrower(self, role: Role, rules: Rules, pins: dict[Role, Model] | None) -> Self:
@@ -123,9 +131,9 @@ class Client:
 
     @property
     def reader(self) -> Reader:
-        if self.card.preprocessing not in READERS:
+        if self.card.preprocessing not in self._readers:
             raise ModelError(f"{self.model.target} is a finder, which gives no answers; name a model that reads")
-        return READERS[self.card.preprocessing]
+        return self._readers[self.card.preprocessing]
 
     @property
     def reads_fields(self) -> bool:
@@ -241,13 +249,13 @@ class Client:
     def answer(self, prepared: Prepared) -> Answers:
         """The second half of a prediction, for callers that run `reader.prepare` themselves."""
         outputs, card = self.outputs(prepared)
-        return READERS[prepared.preprocessing].decide(prepared, outputs, card, self.rules)
+        return self._readers[prepared.preprocessing].decide(prepared, outputs, card, self.rules)
 
     def outputs(self, prepared: Prepared) -> tuple[list[Outputs], ModelCard]:
         """What a reader decides from, and the card of the model that gave it."""
         self._check_open()
         _check_takes(self.model, prepared)
-        reader = READERS[prepared.preprocessing]
+        reader = self._readers[prepared.preprocessing]
         outputs, model = self._session.run(reader.batch(prepared), self._pinned)
         _check_takes(model, prepared)
         if not all(np.isfinite(values).all() for part in outputs for values in part.values()):

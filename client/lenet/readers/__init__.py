@@ -9,20 +9,33 @@ from lenet.readers.character import CharacterReader
 from lenet.readers.line import LineReader, View
 from lenet.readers.picture import PictureReader
 from lenet.readers.prepared import Prepared
-from lenet.vision.normalisers import find_characters, find_lines, find_strips
+from lenet.vision.normalisers import Finders, find_characters, find_lines, find_strips, in_process
 from lenet.vision.whole import resized
 
-__all__ = ["READERS", "Answers", "CharacterReader", "LineReader", "PictureReader", "Prepared", "Reader", "Rules"]
+__all__ = [
+    "READERS",
+    "Answers",
+    "CharacterReader",
+    "LineReader",
+    "PictureReader",
+    "Prepared",
+    "Reader",
+    "Rules",
+    "readers_with",
+]
 
-# By the preprocessing that a card or a recipe names.
-READERS: dict[str, Reader] = {
-    reader.preprocessing: reader
-    for reader in (
-        CharacterReader(HANDWRITING, find_characters),
-        LineReader(LINE, find_lines),
+
+def readers_with(finders: Finders) -> dict[str, Reader]:
+    """By the preprocessing that a card or a recipe names."""
+    readers = (
+        CharacterReader(HANDWRITING, partial(find_characters, finders=finders)),
+        LineReader(LINE, partial(find_lines, finders=finders)),
         # How characters fall on the 1998 network's time steps is a matter of luck, which three readings even out.
-        LineReader(FIELD, find_strips, (View(), View(1.12), View(0.92, 2))),
+        LineReader(FIELD, partial(find_strips, finders=finders), (View(), View(1.12), View(0.92, 2))),
         PictureReader(GREY, partial(resized, channels=1)),
         PictureReader(COLOUR, partial(resized, channels=3)),
     )
-}
+    return {reader.preprocessing: reader for reader in readers}
+
+
+READERS = readers_with(in_process)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import cv2
@@ -14,7 +14,7 @@ from lenet.model.card import INPUT
 from lenet.model.preprocessing import SIDE
 from lenet.vision import glyphs
 from lenet.vision.box import Box
-from lenet.vision.finder import CHARACTER_SIGHT, LINE_SIGHT, STRIP_SIGHT, Finder, Finding, Sight, Verdict
+from lenet.vision.finder import CHARACTER_SIGHT, LINE_SIGHT, STRIP_SIGHT, Finder, Finding, Verdict
 from lenet.vision.found import Doubt, Found, zoomed
 from lenet.vision.frames import Frame, grey_crop
 from lenet.vision.mnist import BOX
@@ -24,8 +24,15 @@ from lenet.vision.thumbnails import scaled, thumbnail, to_grey
 _DOUBTS: dict[Verdict | None, Doubt] = {Verdict.STRUCK_OUT: "struck_out", Verdict.CUT_OFF: "cut_off"}
 _HAZE = 0.12  # of the darkest ink: the finder's doubt about the paper around it
 
+# What runs the finders: from a finder's file and thumbnails [N, 1, H, W] to its maps.
+Finders = Callable[[Path, Pixels], Floats]
 
-def find_characters(pictures: Sequence[Pixels]) -> list[Found | None]:
+
+def in_process(model: Path, thumbnails: Pixels) -> Floats:
+    return _network(model)(thumbnails)
+
+
+def find_characters(pictures: Sequence[Pixels], finders: Finders = in_process) -> list[Found | None]:
     """Each as in MNIST."""
 
     def drawn(grey: Pixels, finding: Finding) -> Found:
@@ -38,30 +45,31 @@ def find_characters(pictures: Sequence[Pixels]) -> list[Found | None]:
         to_ink = np.array([[zoom, 0, box.left + x], [0, zoom, box.top + y], [0, 0, 1]])
         return Found(glyphs.fitted(ink[box.slices]), zoomed(view.width / ink.shape[1], view.left, view.top) @ to_ink)
 
-    return _found(pictures, shipped.CHARACTER_FINDER, CHARACTER_SIGHT, drawn, "several_characters")
+    finder = Finder(partial(finders, shipped.CHARACTER_FINDER), CHARACTER_SIGHT)
+    return _found(pictures, finder, drawn, "several_characters")
 
 
-def find_lines(pictures: Sequence[Pixels]) -> list[Found | None]:
+def find_lines(pictures: Sequence[Pixels], finders: Finders = in_process) -> list[Found | None]:
     """Each as a grey crop."""
 
     def drawn(grey: Pixels, finding: Finding) -> Found:
         return grey_crop(grey, Frame.of(_one_line(finding), finding.view), light=finding.is_light)
 
-    return _found(pictures, shipped.LINE_FINDER, LINE_SIGHT, drawn, "several_lines")
+    return _found(pictures, Finder(partial(finders, shipped.LINE_FINDER), LINE_SIGHT), drawn, "several_lines")
 
 
-def find_strips(pictures: Sequence[Pixels]) -> list[Found | None]:
+def find_strips(pictures: Sequence[Pixels], finders: Finders = in_process) -> list[Found | None]:
     """Each as a strip of ink."""
 
     def drawn(grey: Pixels, finding: Finding) -> Found:
         ink = _one_line(finding)
         return ink_strip(_without_haze(ink), finding.view, Frame.of(ink, finding.view))
 
-    return _found(pictures, shipped.LINE_FINDER, STRIP_SIGHT, drawn, "several_lines")
+    return _found(pictures, Finder(partial(finders, shipped.LINE_FINDER), STRIP_SIGHT), drawn, "several_lines")
 
 
 def _found(
-    pictures: Sequence[Pixels], model: Path, sight: Sight, drawn: Callable[[Pixels, Finding], Found], several: Doubt
+    pictures: Sequence[Pixels], finder: Finder, drawn: Callable[[Pixels, Finding], Found], several: Doubt
 ) -> list[Found | None]:
     greys, doubts = list(map(to_grey, pictures)), _DOUBTS | {Verdict.SEVERAL: several, None: ""}
 
@@ -70,7 +78,7 @@ def _found(
             return Found(thumbnail(scaled(grey, SIDE, SIDE), SIDE * SIDE), zoomed(len(grey) / SIDE), "page")
         return replace(drawn(grey, finding), doubt=doubts[finding.doubt] if finding.is_sure else "unsure")
 
-    findings = zip(greys, Finder(_network(model), sight).find(greys), strict=True)
+    findings = zip(greys, finder.find(greys), strict=True)
     return [found(grey, finding) if finding else None for grey, finding in findings]
 
 
