@@ -13,12 +13,13 @@ import numpy as np
 from lenet.datasets.stack import Stack
 from lenet.errors import InputError
 from lenet.files.images import ImageLike, decode_with_zoom
+from lenet.pages.rows import Row
 from lenet.progress import Progress
 from lenet.results import Status
 from lenet.scoring import report
 from lenet.scoring.galleries import data_url
 from lenet.scoring.job import Job
-from lenet.scoring.pages.rows import Row, pages_of, title_of, trouble_of
+from lenet.scoring.pages.rows import pages_of, title_of, trouble_of
 from lenet.scoring.summary import Summary
 from lenet.vision.thumbnails import scaled
 

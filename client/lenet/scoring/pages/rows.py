@@ -10,17 +10,14 @@ import pyarrow as pa
 from lenet.arrays import Pixels
 from lenet.client import Client
 from lenet.datasets import Chunk
-from lenet.files.pages import page_name
 from lenet.pages import extraction
 from lenet.pages.extraction import Extractor, Plan, PreparedPage, Preparer
 from lenet.pages.outlines import cut_out
-from lenet.pages.results import Located, Page
-from lenet.results import Reading, Status
-from lenet.scoring.results import CHARACTER, as_structs
+from lenet.pages.rows import Row, rows_of
+from lenet.results import Status
+from lenet.scoring.results import CHARACTER
 from lenet.scoring.work import Work
 from lenet.vision.thumbnails import scaled
-
-Row = dict[str, Any]
 
 _ROW = pa.struct(
     {"file": pa.string()}
@@ -56,42 +53,21 @@ class PageWork(Work):
 
     def rows(self, client: Client, chunk: Chunk, prepared: list[PreparedPage]) -> pa.RecordBatch:
         extractor = Extractor.of(self.plan, self.models(client))
-        pages = [
-            list(_rows(extractor.read(name, one), one.picture)) for name, one in zip(chunk.ids, prepared, strict=True)
-        ]
+        named = zip(chunk.ids, prepared, strict=True)
+        pages = [list(with_pictures(rows_of(extractor.read(name, one)), one.picture)) for name, one in named]
         return pa.record_batch({"rows": pa.array(pages, pa.list_(_ROW))})
 
 
-def _rows(page: Page, picture: tuple[Pixels, float] | None) -> Iterator[Row]:
-    """A page that lacks what was looked for has a row of its own, with no place."""
+def with_pictures(rows: Iterable[Row], picture: tuple[Pixels, float] | None) -> Iterator[Row]:
+    """Each that is doubtful with its own, from the page's in grey and its zoom."""
+    for row in rows:
+        if picture and wants_picture(row):
+            row["picture"] = _small(cut_out(picture[0], row["outline"], picture[1], _PICTURE_MARGIN))
+        yield row
 
-    def row(reading: Reading, **place: object) -> Row:
-        within = "".join(f"&{key}={value}" for key, value in place.items() if key != "field" or "table" not in place)
-        found = place | {
-            "file": page.file,
-            "page": page.number,
-            "id": page_name(page.file, page.number) + within,
-            "status": reading.status.value,
-            "label": reading.label,
-            "guess": reading.guess,
-            "confidence": reading.confidence,
-            "reason": reading.reason.value,
-            "error": reading.error.encode(errors="backslashreplace").decode(),
-            "characters": as_structs(reading.characters),
-        }
-        if isinstance(reading, Located):
-            found |= {"box": reading.box, "outline": [[round(x, 1), round(y, 1)] for x, y in reading.outline]}
-            if picture and reading.status not in (Status.OK, Status.BLANK):
-                found["picture"] = _small(cut_out(picture[0], reading.outline, picture[1], _PICTURE_MARGIN))
-        return {"field": ""} | found
 
-    if page.reason:
-        yield row(Reading("", page.reason.status, error=page.error, reason=page.reason))
-    for name, field in page.fields.items():
-        yield row(field, field=name)
-    for number, table in enumerate(page.tables, 1):
-        for cell in table.cells:
-            yield row(cell, table=number, row=cell.row, column=cell.column, field=cell.id)
+def wants_picture(row: Row) -> bool:
+    return bool(row["box"]) and row["status"] not in (Status.OK, Status.BLANK)
 
 
 def _small(picture: Pixels) -> bytes:

@@ -16,9 +16,10 @@ from PIL import Image
 
 from lenet.pages.amounts import amount_of
 from lenet.pages.extraction import Plan
+from lenet.pages.rows import Row
 from lenet.results import Reason, Status
 from lenet.scoring import workbook
-from lenet.scoring.pages.rows import Row, title_of, trouble_of
+from lenet.scoring.pages.rows import title_of, trouble_of
 from lenet.scoring.summary import Summary
 from lenet.scoring.workbook import COLOURS, TEXT, write_text
 
