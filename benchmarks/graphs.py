@@ -95,7 +95,6 @@ def other_graphs(digits: Pixels, device: str, rounds: int) -> None:
     fast = Run(network, card_for(network, Calibration(10, 80, 0.9)), {})  # its speed does not depend on its weights
     graphs = {
         "plain": plain_graph(exact),
-        "avx2": tuned_graph(exact, 256),
         "fast": tuned_graph(fast),
         "plain fast": plain_graph(fast),
         "plain field": plain_graph(field),
@@ -113,7 +112,6 @@ def other_graphs(digits: Pixels, device: str, rounds: int) -> None:
         (f"`lenet5_field` on 16 fields of {_FIELD_WIDTH} columns, against its plain export", "field", "plain field"),
         ("`fast`, against the plain export of LeNet-5", "fast", "plain"),
         ("`fast`, against its own plain export", "fast", "plain fast"),
-        ("LeNet-5 with `--vector-bits 256`, against the plain export", "avx2", "plain"),
     ]
     rows = [
         [

@@ -17,13 +17,6 @@ def export(arguments: list[str]) -> int:
     target.add_argument("--repository", type=Path, metavar="DIR", help="add a version to a Triton repository")
     parser.add_argument("--name", help="in the repository. Default: lenet5, or for fields lenet5_field")
     parser.add_argument("--switch", action=BooleanOptionalAction, default=True, help="set the new version to be live")
-    parser.add_argument(
-        "--vector-bits",
-        type=int,
-        choices=(512, 256),
-        default=512,
-        help="of the CPU to tune for: AVX-512, or AVX2; runs on any",
-    )
     parser.add_overwrite()
     parser.add_wait()
     given = parser.parse(arguments)
@@ -42,7 +35,7 @@ def export(arguments: list[str]) -> int:
 
     run = load_run(given.run)
     addresses_of(given.wait, given.name or usual_name(run.card))  # a wrong URL is refused before anything changes
-    options = {key: getattr(given, key) for key in ("repository", "name", "switch", "vector_bits", "overwrite")}
+    options = {key: getattr(given, key) for key in ("repository", "name", "switch", "overwrite")}
     written = lenet_export.export(run, given.out, **options)
     print(printable(str(written)), flush=True)
     if given.repository and given.switch:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from lenet.files.writing import cache_folder, replacing
 from lenet_export.checks import checked_graph
-from lenet_export.passes import VECTOR_BITS
 from lenet_training.runs import RECORD, load_run
 
 
@@ -16,7 +15,7 @@ def exported(folder: Path) -> Path:
     digest = hashlib.sha256((folder / RECORD).read_bytes() + version("lenet-triton").encode()).hexdigest()
     if not (path := cache_folder() / "graphs" / f"{digest[:32]}.onnx").is_file():
         path.parent.mkdir(0o700, parents=True, exist_ok=True)  # the run may be private
-        graph = checked_graph(run, VECTOR_BITS[0])
+        graph = checked_graph(run)
         with replacing(path) as draft:
             draft.write_bytes(graph)
     return path

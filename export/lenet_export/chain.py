@@ -8,6 +8,8 @@ from lenet_export import passes
 from lenet_training.layers import RBF, Columns
 from lenet_training.network import Network
 
+_IDLE_LANES = 2  # so few cost less than to avoid them
+
 
 class _Convolution(nn.Module):
     def __init__(self, layer: passes.Convolution, lanes: int) -> None:
@@ -17,7 +19,7 @@ class _Convolution(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         sums = nn.functional.conv2d(maps, self.weight, self.bias, self.stride)
-        if self.squashed and len(self.bias) < self.lanes:
+        if self.squashed and len(self.bias) < self.lanes - _IDLE_LANES:
             # ONNX Runtime pads channels to a whole vector. Flattened, it takes no tanh of the padding.
             return torch.tanh(sums.flatten(1)).reshape(-1, *sums.shape[1:])
         return torch.tanh(sums) if self.squashed else sums

@@ -6,6 +6,7 @@ import onnx
 
 from lenet.errors import ModelError
 from lenet_export import runners
+from lenet_export.branches import variants
 from lenet_export.graphs import tuned_graph
 from lenet_export.inputs import batches_from
 from lenet_export.lowering import IR_VERSION, OPSET
@@ -18,13 +19,13 @@ def check(graph: onnx.ModelProto, run: Run) -> None:
     opsets = {entry.domain: entry.version for entry in graph.opset_import}
     if opsets != {"": OPSET} or graph.ir_version > IR_VERSION or graph.functions:
         raise ModelError(f"the exporter gave opsets {opsets} and IR {graph.ir_version}, not plain opset {OPSET}")
-    backend = {"ONNX Runtime": partial(runners.onnx_runtime, graph, "cpu")}
-    (result,) = compare(run, backend, batches_from(None, run.card))
-    if result.fault:
-        raise ModelError(f"nothing was written, since the graph disagrees with PyTorch: {result.fault}")
+    backends = {str(number): partial(runners.onnx_runtime, one, "cpu") for number, one in enumerate(variants(graph))}
+    for result in compare(run, backends, batches_from(None, run.card)):
+        if result.fault:
+            raise ModelError(f"nothing was written, since the graph disagrees with PyTorch: {result.fault}")
 
 
-def checked_graph(run: Run, vector_bits: int) -> bytes:
-    graph = tuned_graph(run, vector_bits)
+def checked_graph(run: Run, vector_bits: int = 0) -> bytes:
+    graph = tuned_graph(run)
     check(graph, run)
     return bytes(graph.SerializeToString())

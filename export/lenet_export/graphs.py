@@ -1,15 +1,18 @@
 """A run as an ONNX graph: the tuned one that ships, and the plain one that it is measured against."""
 
 import json
+from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
+from itertools import islice
 
 import onnx
 from torch import Tensor, nn
 
 from lenet.model import card, seal, shipped
-from lenet_export import passes
+from lenet.model.vectors import NARROW, WIDE
+from lenet_export import branches, passes
 from lenet_export.batch_norm import fold_batch_norm
 from lenet_export.chain import Chain
 from lenet_export.lowering import lower
@@ -19,6 +22,7 @@ from lenet_training.network import Network
 from lenet_training.runs import Run
 
 STAGES_KEY = "lenet.stages"
+_WIDE = "_wide"  # which no layer can be called
 
 
 @dataclass(frozen=True)
@@ -32,31 +36,49 @@ class Tap:
 
 
 class _Graph(nn.Module):
-    """Takes uint8, and gives the model's outputs and then those of the stages in `taps`."""
+    """Takes uint8, and gives the model's outputs and then those of the stages in `taps`. `wide` is the network's first
+    stages in their other layout.
+    """
 
-    def __init__(self, network: Network | Chain, run: Run, taps: list[Tap]) -> None:
+    def __init__(self, network: Network | Chain, run: Run, taps: list[Tap], wide: nn.Sequential) -> None:
         super().__init__()
         for name, stage in network.named_children():  # so that the graph's tensors have the layers' names
             self.add_module(name, stage)
-        self._tapped, self._temperature = [tap.stage for tap in taps], run.card.calibration.temperature
-        self._distances = run.network.gives_distances
+        self.add_module(_WIDE, wide)
+        self._chains = {"": list(network.named_children()), f"{_WIDE}.": list(wide.named_children())}
+        self._tapped, self._temperature = [tap.value for tap in taps], run.card.calibration.temperature
+        self._last, self._distances = run.card.layers[-1].name, run.network.gives_distances
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
-        values, stages = image.float(), {}
-        for name, stage in self.named_children():
-            values = stages[name] = stage(values)
-        outputs = named_outputs(values, self._temperature, distances=self._distances)
-        return *outputs.values(), *(stages[name] for name in self._tapped)
+        pixels, found = image.float(), {}
+        for prefix, stages in self._chains.items():
+            values = pixels
+            for name, stage in stages:
+                values = found[f"{prefix}{name}.out"] = stage(values)
+        outputs = named_outputs(found[f"{self._last}.out"], self._temperature, distances=self._distances)
+        return *outputs.values(), *(found[value] for value in self._tapped)
 
 
-def tuned_graph(run: Run, vector_bits: int = passes.VECTOR_BITS[0]) -> onnx.ModelProto:
+def tuned_graph(run: Run) -> onnx.ModelProto:
     if (layers := passes.as_convolutions(run.network)) is None:
         folded, changed = fold_batch_norm(run.network)
         return _lowered(folded, run, [Tap(name, f"{name}.out") for name in _computing(folded) if name not in changed])
     layers = passes.fuse_subsampling(passes.fold_constants(layers))
-    layers = passes.compute_in_blocks(layers, passes.blocks_for(layers, vector_bits))
-    taps = [Tap(layer.stage, f"{layer.stage}.out", passes.gain_of(layer), layer.block) for layer in layers]
-    return _lowered(Chain(run.network, layers, vector_bits), run, taps)
+    narrow, wide = (passes.compute_in_blocks(layers, passes.blocks_for(layers, bits)) for bits in (NARROW, WIDE))
+    # The two differ as far as the last layer that reads blocks.
+    differ = [
+        number + 2 for number, pair in enumerate(zip(narrow, wide, strict=True)) if pair[0].block != pair[1].block
+    ]
+    if not differ:
+        return _lowered(Chain(run.network, wide, WIDE), run, _taps(wide))
+    front = OrderedDict(islice(Chain(run.network, wide, WIDE).named_children(), differ[-1]))
+    return _lowered(
+        Chain(run.network, narrow, NARROW), run, _taps(wide[: len(front)], f"{_WIDE}.") + _taps(narrow), front
+    )
+
+
+def _taps(layers: list[passes.Convolution], prefix: str = "") -> list[Tap]:
+    return [Tap(layer.stage, f"{prefix}{layer.stage}.out", passes.gain_of(layer), layer.block) for layer in layers]
 
 
 def plain_graph(run: Run) -> onnx.ModelProto:
@@ -70,12 +92,18 @@ def _computing(network: Network) -> Iterator[str]:
     return (name for name, stage in stages if not isinstance(stage, nn.Dropout | Jitter))
 
 
-def _lowered(network: Network | Chain, run: Run, taps: list[Tap]) -> onnx.ModelProto:
+def _lowered(
+    network: Network | Chain, run: Run, taps: list[Tap], wide: OrderedDict[str, nn.Module] | None = None
+) -> onnx.ModelProto:
     # Exporting a stage as an output is what gives its value a name, for `lenet verify` to find.
     outputs = run.card.outputs
-    model = lower(_Graph(network, run, taps), run.card.input_shape, [*outputs, *(tap.value for tap in taps)])
+    module = _Graph(network, run, taps, nn.Sequential(wide or OrderedDict()))
+    model = lower(module, run.card.input_shape, [*outputs, *(tap.value for tap in taps)])
     model.graph.value_info.extend(model.graph.output[len(outputs) :])
     del model.graph.output[len(outputs) :]
+    if wide:
+        last = next(reversed(wide))
+        branches.join(model.graph, f"{last}.out", f"{_WIDE}.{last}.out")
     model.producer_name, model.producer_version = seal.PRODUCER, version("lenet-triton")
     model.graph.name = "LeNet-5"
     stages = {STAGES_KEY: json.dumps(list(map(asdict, taps)))} if taps else {}

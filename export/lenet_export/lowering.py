@@ -16,8 +16,9 @@ from lenet.model.card import INPUT
 from lenet.model.preprocessing import ANY, SIDE
 from lenet.vision.thumbnails import GRID
 
-# The newest that Triton 24.10 loads are IR 10 and opset 21.
-OPSET, IR_VERSION = 18, 10
+OPSET = 18  # the oldest that the exporter writes
+# A runtime refuses an IR version that is newer than itself, whatever the graph holds.
+IR_VERSION = onnx.helper.find_min_ir_version_for([onnx.helper.make_opsetid("", OPSET)])
 op: Any = opset18  # its annotations do not allow for the Python constants that it accepts
 
 

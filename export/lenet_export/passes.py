@@ -12,20 +12,21 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from lenet.model.vectors import NARROW, VECTOR_BITS, WIDE
 from lenet_training.layers import RBF, Columns, Linear, Scale, SparseConv2d, Squash, Subsample
 from lenet_training.network import Network, parts_of
 from lenet_training.ops import dense_kernels
 
-Pair = tuple[int, int]  # rows, columns
+__all__ = ["VECTOR_BITS"]
 
-VECTOR_BITS = (512, 256)  # AVX-512, and AVX2
+Pair = tuple[int, int]  # rows, columns
 
 # For layers of these shapes (weights, then stride), the blocks that were measured to be quickest on each processor.
 _LENET5 = (6, 1, 5, 5, 1, 1), (6, 6, 2, 2, 2, 2), (16, 6, 5, 5, 1, 1), (16, 16, 2, 2, 2, 2)
 _FAST = (6, 1, 6, 6, 2, 2), (16, 6, 6, 6, 2, 2)
 _BLOCKS: dict[tuple[tuple[int, ...], ...], dict[int, tuple[Pair, ...]]] = {
-    _LENET5: {512: ((4, 2), (2, 1), (2, 1)), 256: ((2, 2), (1, 1), (2, 1))},
-    _FAST: {512: ((2, 1),), 256: ((2, 2),)},
+    _LENET5: {WIDE: ((4, 2), (2, 1), (2, 1)), NARROW: ((2, 2), (1, 1), (1, 2))},
+    _FAST: {WIDE: ((2, 1),), NARROW: ((2, 2),)},
 }
 
 

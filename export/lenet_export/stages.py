@@ -9,6 +9,7 @@ import torch
 from lenet.arrays import Pixels
 from lenet.model.card import INPUT
 from lenet.runtime.embedded import open_session
+from lenet_export.branches import variants
 from lenet_export.graphs import taps_of
 from lenet_export.passes import to_blocks
 from lenet_training.runs import Run
@@ -18,14 +19,18 @@ _BEYOND_ROUNDING = 10
 _LEAST = 1e-5
 
 
-@torch.no_grad()
 def first_divergence(graph: onnx.ModelProto, run: Run, images: Pixels) -> str | None:
-    """The stage's name, or nothing if the graph does not say where its stages are."""
-    names = {name for node in graph.graph.node for name in node.output}
-    taps = taps_of(graph)
-    if not taps or any(tap.value not in names or not hasattr(run.network, tap.stage) for tap in taps):
+    """The stage's name, in any of the graph's layouts; or nothing if the graph does not say where its stages are."""
+    found = {_first_divergence(variant, run, images) for variant in variants(graph)}
+    return next((layer.name for layer in run.card.layers if layer.name in found), None)
+
+
+@torch.no_grad()
+def _first_divergence(opened: onnx.ModelProto, run: Run, images: Pixels) -> str | None:
+    names = {name for node in opened.graph.node for name in node.output}
+    taps, stages = [tap for tap in taps_of(opened) if tap.value in names], {tap.stage for tap in taps_of(opened)}
+    if not taps or stages != {tap.stage for tap in taps if hasattr(run.network, tap.stage)}:
         return None
-    opened = copy.deepcopy(graph)
     opened.graph.output.extend(onnx.helper.make_empty_tensor_value_info(tap.value) for tap in taps)
     session = open_session(opened.SerializeToString(), "cpu", "the graph")
     values = session.run([tap.value for tap in taps], {INPUT: images})

@@ -81,7 +81,7 @@ def test_info_is_the_same_for_the_run_the_file_and_the_server(server, run):
 
 
 def test_export_writes_a_file_that_the_client_opens(run, tmp_path):
-    done = lenet("export", SHIPPED["digits"], "--out", tmp_path / "new" / "model.onnx", "--vector-bits", 256)
+    done = lenet("export", SHIPPED["digits"], "--out", tmp_path / "new" / "model.onnx")
     assert (done.returncode, done.stderr) == (0, "")
     assert Client(tmp_path / "new" / "model.onnx").card == run.card
 

@@ -2,14 +2,17 @@ import copy
 import shutil
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from google.protobuf import text_format
 from tritonclient.grpc import model_config_pb2
 
 from lenet import Client, InputError, ModelCard, ModelError
 from lenet.model import shipped
+from lenet.model.vectors import for_this_processor
 from lenet.runtime.embedded import open_session
 from lenet_export import export, passes
 from lenet_export.graphs import plain_graph
@@ -38,7 +41,7 @@ def test_the_file_is_standard_onnx_and_self_contained(fresh, run, which):
     model = onnx.load(path, load_external_data=False)
     onnx.checker.check_model(model, full_check=True)
     assert [(entry.domain, entry.version) for entry in model.opset_import] == [("", 18)]
-    assert model.ir_version <= 10
+    assert model.ir_version == 8
     assert {node.domain for node in model.graph.node} == {""}
     assert not any(tensor.external_data for tensor in model.graph.initializer)
     assert signature(model.graph.input) == [("image", onnx.TensorProto.UINT8, ["N", 1, 32, 32])]
@@ -59,6 +62,33 @@ def test_the_committed_repository_is_what_export_writes(fresh):
     assert [node.op_type for node in new.node] == [node.op_type for node in old.node]
     for ours, theirs in zip(new.initializer, old.initializer, strict=True):
         np.testing.assert_allclose(onnx.numpy_helper.to_array(ours), onnx.numpy_helper.to_array(theirs), atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "path", [shipped.FIELD_MODEL, *shipped.CHARACTER_FINDER.parent.glob("*.onnx")], ids=lambda path: path.stem
+)
+def test_the_other_shipped_files_have_the_lowest_ir_version_for_their_opset(path):
+    model = onnx.load(path)
+    assert model.ir_version == onnx.helper.find_min_ir_version_for(model.opset_import) == 8
+    onnx.checker.check_model(model, full_check=True)
+
+
+@pytest.mark.parametrize(("has_avx_512", "maps_of_c1"), [(False, 24), (True, 48)])
+def test_a_processor_runs_its_own_layout_alone(has_avx_512, maps_of_c1, batch, expected, monkeypatch, tmp_path):
+    monkeypatch.setattr(
+        cv2, "checkHardwareSupport", lambda n: has_avx_512 and cv2.getHardwareFeatureName(n) == "AVX512F"
+    )
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath = str(tmp_path / "loaded.onnx")
+    session = onnxruntime.InferenceSession(
+        for_this_processor(shipped.MODEL.read_bytes()), options, ["CPUExecutionProvider"]
+    )
+    np.testing.assert_allclose(session.run(["distances"], {"image": batch})[0], expected, atol=1e-3, rtol=0)
+    loaded = onnx.load(tmp_path / "loaded.onnx").graph
+    convolutions = [node for node in loaded.node if node.op_type == "Conv"]
+    assert len(convolutions) == 4
+    assert {tensor.name: tensor.dims for tensor in loaded.initializer}[convolutions[0].input[1]][0] == maps_of_c1
 
 
 def test_the_plain_lowering_of_both_custom_ops_matches_the_reference(run, batch, expected):

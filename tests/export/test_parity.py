@@ -9,6 +9,7 @@ import torch
 from lenet import Client
 from lenet.model import shipped
 from lenet_export import parity, runners
+from lenet_export.branches import variants
 from lenet_export.checks import checked_graph
 from lenet_export.inputs import batches_from
 from lenet_serving.server import Ports, serve
@@ -27,8 +28,8 @@ def edited(name, change):
     return graph
 
 
-def fault_of(run, graph):
-    backend = {"edited": partial(runners.onnx_runtime, graph, "cpu")}
+def fault_of(run, graph, layout=0):
+    backend = {"edited": partial(runners.onnx_runtime, variants(graph)[layout], "cpu")}
     return parity.compare(run, backend, batches_from(None, run.card))[0].fault
 
 
@@ -52,6 +53,10 @@ def test_one_changed_weight_fails_at_its_stage(run, stage):
     assert fault_of(run, edited(f"{stage}.weight", 0.01)).endswith(f"first diverges at {stage}")
 
 
+def test_one_changed_weight_of_the_wide_layout_fails_at_its_stage(run):
+    assert fault_of(run, edited("_wide.C3.weight", 0.01), 1).endswith("first diverges at C3")
+
+
 def test_one_changed_prototype_fails_at_the_output(run):
     assert fault_of(run, edited("output.prototypes", 0.01)).endswith("first diverges at output")
 
@@ -63,7 +68,7 @@ def test_nan_fails(run):
 def test_one_wrong_c3_connection_fails_at_c3(run, tmp_path):
     network = copy.deepcopy(run.network)
     network.C3.sum.table[0, 2:4] = torch.tensor([False, True])  # map 0 reads S2's map 3 in place of 2
-    (tmp_path / "miswired.onnx").write_bytes(checked_graph(Run(network, run.card, run.record), 512))
+    (tmp_path / "miswired.onnx").write_bytes(checked_graph(Run(network, run.card, run.record)))
     done = lenet("verify", "--model", tmp_path / "miswired.onnx")
     assert done.returncode == 1
     assert rows(done)[str(tmp_path / "miswired.onnx")].endswith("first diverges at C3")

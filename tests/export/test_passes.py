@@ -3,6 +3,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
+from lenet.model.vectors import VECTOR_BITS
 from lenet_export import passes
 from lenet_training.network import Network
 from lenet_training.recipes import load_recipe
@@ -32,7 +33,7 @@ def test_every_stage_is_a_dense_convolution(run, weights, images):
     "blocks",
     [
         {},
-        {"C1": (2, 2), "C3": (2, 1)},
+        {"C1": (2, 2), "C3": (1, 2)},
         {"C1": (4, 2), "S2": (2, 1), "C3": (2, 1)},
         {"C1": (4, 2), "S2": (2, 1), "C3": (2, 2)},
         {"C1": (1, 2), "C3": (1, 2)},
@@ -55,7 +56,7 @@ def test_fusing_gives_one_convolution_of_6x6_for_each_pair_and_the_same_values(i
     assert [(layer.stage, layer.weight.shape[2:], layer.stride) for layer in layers[:2]] == [
         (stage, (6, 6), (2, 2)) for stage in ("S2", "S4")
     ]
-    for bits in passes.VECTOR_BITS:
+    for bits in VECTOR_BITS:
         blocks = passes.blocks_for(layers, bits)
         assert blocks["S2"] != (1, 1)
         assert_stages_match(
@@ -65,6 +66,6 @@ def test_fusing_gives_one_convolution_of_6x6_for_each_pair_and_the_same_values(i
 
 def test_blocks_fill_whole_vectors_of_either_width(run):
     layers = passes.as_convolutions(run.network)
-    for bits in passes.VECTOR_BITS:
+    for bits in VECTOR_BITS:
         c1, _, c3, *_ = passes.compute_in_blocks(layers, passes.blocks_for(layers, bits))
         assert len(c1.bias) % (bits // 32) == len(c3.bias) % (bits // 32) == 0
