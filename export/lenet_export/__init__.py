@@ -17,7 +17,6 @@ from lenet_export.checks import checked_graph
 from lenet_export.graphs import graph_of
 from lenet_export.lowering import TRANSLATIONS
 from lenet_export.parity import Comparison
-from lenet_export.passes import VECTOR_BITS
 from lenet_export.repository import export_repository
 from lenet_training.runs import Run, current, load_run
 
@@ -44,7 +43,6 @@ def export(
     repository: StrPath | None = None,
     name: str | None = None,
     switch: bool = True,
-    vector_bits: int = VECTOR_BITS[0],
     overwrite: bool = False,
 ) -> Path:
     """Write the run as the ONNX file `out`, or as a new version in a Triton `repository`; return the file or folder.
@@ -53,11 +51,9 @@ def export(
     PyTorch, and no file is replaced without `overwrite`. In a repository the model is called `name`, and with `switch`
     the new version is set to be the live one.
     """
-    if vector_bits not in VECTOR_BITS:
-        raise InputError(f"vector_bits is {' or '.join(map(str, VECTOR_BITS))}, not {vector_bits!r}")
     if repository is not None and out is None:
         root = Path(repository).expanduser()
-        return export_repository(_for_inference(run), root, name, switch=switch, vector_bits=vector_bits)
+        return export_repository(_for_inference(run), root, name, switch=switch)
     if out is None or repository is not None:
         raise InputError("give either a file or a repository to export to")
     if name is not None or not switch:
@@ -65,7 +61,7 @@ def export(
     out = output_path(out, [".onnx"])
     _check_is_no_version(out)
     check_outputs([out], overwrite=overwrite)
-    graph = checked_graph(_for_inference(run), vector_bits)
+    graph = checked_graph(_for_inference(run))
     with writing(out, overwrite=overwrite) as draft:
         draft.write_bytes(graph)
     return out

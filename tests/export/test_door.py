@@ -67,7 +67,6 @@ def test_a_run_and_a_repositorys_version_are_never_replaced(tmp_path):
         {"out": "a.pt"},
         {"out": "a.onnx", "name": "mine"},
         {"out": "a.onnx", "switch": False},
-        {"out": "a.onnx", "vector_bits": 100},
     ],
 )
 def test_arguments_that_do_not_fit_are_refused(arguments, tmp_path, monkeypatch):
