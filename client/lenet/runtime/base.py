@@ -42,7 +42,8 @@ class Model:
     device: str
     target: str  # the absolute path, or the URL with the version: what opens this very model again
     version: str
-    max_batch_size: int  # of square images; a wider one counts for as many as would fill it
+    max_batch_size: int
+    max_columns: int  # of all the images of a batch together
     unsealed_sha256: str | None = None  # of a file in this process that has no seal to show a change
 
 

@@ -7,10 +7,15 @@ import io
 import os
 import sys
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from lenet.arrays import Outputs, Pixels
 from lenet.errors import DeviceError, ModelError, one_line
 from lenet.model import card, seal
+from lenet.model.preprocessing import SIDE
 from lenet.runtime.base import Deadline, Model, Settings
 from lenet.workers import cores
 
@@ -67,12 +72,19 @@ def _open_on_cuda(model: bytes, options: ort.SessionOptions) -> ort.InferenceSes
             ort.preload_dlls()
             providers = [(_CUDA, _CUDA_OPTIONS), _CPU]
             session = ort.InferenceSession(model, options, providers=providers, enable_fallback=False)
+            # cuDNN is loaded only by the first convolution, so only a run shows that it is there.
+            session.run(None, {one.name: _zeros(one) for one in session.get_inputs()})
     except Exception as error:
-        raise unavailable(f"{one_line(error)}; check the driver with nvidia-smi") from error
+        raise unavailable(f"{one_line(error)}; check the driver with nvidia-smi, install the `gpu` extra") from error
     # Without its libraries the provider is dropped with no error.
     if _CUDA not in session.get_providers():
         raise unavailable("its libraries did not load; install this package's `gpu` extra")
     return session
+
+
+def _zeros(like: ort.NodeArg) -> NDArray[Any]:
+    shape = [side if isinstance(side, int) else SIDE for side in like.shape]
+    return np.zeros(shape, np.uint8 if like.type == "tensor(uint8)" else np.float32)
 
 
 def read_model(path: Path) -> bytes:
@@ -94,7 +106,8 @@ class EmbeddedBackend:
         its_card = seal.card_of(graph, about.custom_metadata_map, about.producer_name, path)
         digest = None if seal.KEY in about.custom_metadata_map else hashlib.sha256(graph).hexdigest()
         device = "cuda" if _CUDA in self._session.get_providers() else "cpu"
-        self.model = Model(its_card, device, str(path.absolute()), "", _BATCH_SIZES[device], digest)
+        size = _BATCH_SIZES[device]
+        self.model = Model(its_card, device, str(path.absolute()), "", size, size * SIDE, digest)
         # The layers are too small to share among threads, so each core takes batches of its own.
         self.in_flight = settings.threads or (cores() if device == "cpu" else 2)
 

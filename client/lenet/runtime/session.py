@@ -31,17 +31,10 @@ _EXPORTER = "lenet_export.cache:exported"
 
 
 class Session:
-    """`target` is a URL, an ONNX file or a run folder. Where it names no model, that is the shipped one `usual_name`.
+    """Threads may share one."""
 
-    Threads may share a session.
-    """
-
-    def __init__(self, target: str | os.PathLike[str] | None, usual_name: str, settings: Settings) -> None:
-        self._backend, self._timeout, self._closed = (
-            _open_backend(target, usual_name, settings),
-            settings.timeout,
-            False,
-        )
+    def __init__(self, backend: Backend, timeout: float) -> None:
+        self._backend, self._timeout, self._closed = backend, timeout, False
         # Two pools, since a call waits for its slices.
         self._calls, self._slices = ThreadPoolExecutor(_MOST_THREADS), ThreadPoolExecutor(_MOST_THREADS)
 
@@ -109,7 +102,8 @@ class Session:
             pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _open_backend(target: str | os.PathLike[str] | None, usual_name: str, settings: Settings) -> Backend:
+def open_backend(target: str | os.PathLike[str] | None, usual_name: str, settings: Settings) -> Backend:
+    """`target` is a URL, an ONNX file or a run folder. Where it names no model, that is the shipped `usual_name`."""
     # Each runtime is slow to import, so only the one in use is.
     if isinstance(target, str) and is_url(target):
         from lenet.runtime.triton import TritonBackend
@@ -135,7 +129,7 @@ def _exported(run: Path) -> Path:
 
 def _sliced(batch: Pixels, model: Model) -> list[Pixels]:
     """Triton merges small requests but never splits a large one."""
-    size = max(model.max_batch_size * batch.shape[2] // batch.shape[3], 1)
+    size = min(model.max_batch_size, max(model.max_columns // batch.shape[3], 1))
     return [batch[start : start + size] for start in range(0, len(batch), size)]
 
 

@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections.abc import Callable
 from dataclasses import replace
 from enum import Enum
 from pathlib import Path
@@ -10,8 +11,10 @@ from typing import Any
 from lenet.errors import LenetError
 from lenet.model import shipped
 from lenet.runtime.address import Address, is_url
-from lenet.runtime.base import Settings
-from lenet.runtime.session import CLOSED, Session
+from lenet.runtime.base import Backend, Settings
+from lenet.runtime.session import CLOSED, Session, open_backend
+
+Opener = Callable[[str | os.PathLike[str] | None, str, Settings], Backend]  # as `open_backend`
 
 
 class Role(Enum):
@@ -31,17 +34,19 @@ class Sessions:
     A pickle holds only what opens them again.
     """
 
-    def __init__(self, target: str | os.PathLike[str] | None, settings: Settings) -> None:
+    def __init__(
+        self, target: str | os.PathLike[str] | None, settings: Settings, opener: Opener = open_backend
+    ) -> None:
         if target is None or (isinstance(target, str) and is_url(target)):
             self.is_named = target is not None and bool(Address.parse(target, "").name)
         else:
             target, self.is_named = Path(target).expanduser().absolute(), True
-        self.settings, self._target = settings, target
+        self.settings, self.target, self._opener = settings, target, opener
         self._open: dict[Role, Session] = {}
         self._opening, self._closed = threading.Lock(), False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Sessions, (self._target, self.settings)
+        return Sessions, (self.target, self.settings, self._opener)
 
     def serving(self, role: Role) -> Role:
         """The role whose session serves for this one."""
@@ -64,10 +69,10 @@ class Sessions:
 
     def _opened(self, role: Role) -> Session:
         name = shipped.FIELD_MODEL_NAME if _USUAL.get(role, role) is Role.FIELDS else shipped.MODEL_NAME
-        target = self._target
+        target = self.target
         if role in _USUAL:
             target = str(replace(Address.parse(target), name=name, version="")) if isinstance(target, str) else None
-        return Session(target, name, self.settings)
+        return Session(self._opener(target, name, self.settings), self.settings.timeout)
 
     def close(self) -> None:
         with self._opening:

@@ -17,6 +17,7 @@ from lenet.runtime.retries import Retries
 from lenet.runtime.transports import open_transport
 
 _FIRST_CONTACT = 5.0  # seconds; an address that has never answered is more likely wrong than restarting
+_MOST_COLUMNS = 4096 * 32  # in one request
 _parsed = lru_cache(maxsize=16)(ModelCard.from_json)  # every reply brings its card again
 
 
@@ -55,7 +56,7 @@ class TritonBackend:
             )
         if not self._is_intact(card, version, _parameter(config, probe.key_for(version)), seconds):
             card = replace(card, fingerprint=probe.changed(card.fingerprint))
-        return Model(card, device, str(address), version, int(config["max_batch_size"]))
+        return Model(card, device, str(address), version, int(config["max_batch_size"]), _MOST_COLUMNS)
 
     def _is_intact(self, card: ModelCard, version: str, stored: str, seconds: float) -> bool:
         """The card is in the config, and stays when the graph is replaced. So each version is probed once."""
