@@ -292,8 +292,10 @@ def _opaque(pixels: Pixels) -> Pixels:
     """[H, W] or [H, W, 1 to 4] without its alpha."""
     pixels = np.ascontiguousarray(pixels)
     if pixels.ndim == 3 and pixels.shape[2] in (2, 4):
-        *colours, alpha = cv2.split(pixels)  # many times quicker than NumPy's strided copies
-        pixels = _flatten(np.atleast_3d(np.asarray(cv2.merge(colours), np.uint8)), np.asarray(alpha, np.uint8))
+        # OpenCV is many times quicker than NumPy's strided copies.
+        colour = cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB) if pixels.shape[2] == 4 else cv2.extractChannel(pixels, 0)
+        alpha = cv2.extractChannel(pixels, pixels.shape[2] - 1)
+        pixels = _flatten(np.atleast_3d(np.asarray(colour, np.uint8)), np.asarray(alpha, np.uint8))
     return pixels[:, :, 0] if pixels.shape[2:] == (1,) else pixels
 
 

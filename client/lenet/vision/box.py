@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import cv2
+import numpy as np
 
-from lenet.arrays import Pixels
+from lenet.arrays import Floats, Pixels
 
 
 class Box(NamedTuple):
@@ -20,6 +21,11 @@ class Box(NamedTuple):
         """The smallest box that holds all pixels but zeros."""
         x, y, width, height = cv2.boundingRect(mask)
         return Box(x, y, x + width, y + height)
+
+    @staticmethod
+    def of_ink(ink: Floats, share: float) -> "Box":
+        """Around all that is at least that share of the darkest."""
+        return Box.around((ink >= share * cv2.norm(ink, cv2.NORM_INF)).view(np.uint8))
 
     @property
     def width(self) -> int:

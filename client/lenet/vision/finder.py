@@ -6,8 +6,9 @@ picture. Where the writing is small in the thumbnail, it looks again at a closer
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -28,7 +29,8 @@ class Verdict(StrEnum):
 # The network's maps are half the thumbnail's size. The first four are the ink of each 2x2 block, and a verdict is the
 # highest value in its map.
 INK_MAPS = ("ink 1", "ink 2", "ink 3", "ink 4")
-MAPS = (*INK_MAPS, *map(str, Verdict))
+_VERDICTS = tuple(Verdict)
+MAPS = (*INK_MAPS, *map(str, _VERDICTS))
 # The weightiest first, each with the probability from which it is raised.
 # A missed doubt costs more than a needless one, but a page gets no guess.
 DOUBTS = {Verdict.PAGE: 0.5, Verdict.STRUCK_OUT: 0.25, Verdict.SEVERAL: 0.25, Verdict.CUT_OFF: 0.25}
@@ -55,15 +57,17 @@ LINE_SIGHT = Sight(60 * 60, 11, (1.5, 0.7))
 STRIP_SIGHT = Sight(90 * 90, 22, (1.5, 0.5))  # the ink itself is read, so it must be sharp
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
+class Finding(NamedTuple):
     ink: Floats  # from 0 to 1, in a map that covers `view`
     view: Box
     verdicts: dict[Verdict, float]  # probabilities
+    extent: Box  # of the ink, in its map
+    doubt: Verdict | None
 
-    @property
-    def doubt(self) -> Verdict | None:
-        return next((doubt for doubt, least in DOUBTS.items() if self.verdicts[doubt] > least), None)
+    @classmethod
+    def of(cls, ink: Floats, view: Box, verdicts: dict[Verdict, float]) -> Self:
+        raised = [doubt for doubt, least in DOUBTS.items() if verdicts[doubt] > least]
+        return cls(ink, view, verdicts, Box.of_ink(ink, 0.3), raised[0] if raised else None)
 
     @property
     def is_sure(self) -> bool:
@@ -74,15 +78,11 @@ class Finding:
         """Or may be: a number that goes missing as a blank is worse than a blank that is looked at."""
         if self.verdicts[Verdict.WRITING] < _FAINTEST:
             return False
-        return self.doubt is Verdict.PAGE or self.extent().size * self.view.height >= _SPECK * len(self.ink)
+        return self.doubt is Verdict.PAGE or self.extent.size * self.view.height >= _SPECK * len(self.ink)
 
     @property
     def is_light(self) -> bool:
         return self.verdicts[Verdict.LIGHT] > 0.5
-
-    def extent(self) -> Box:
-        """Of the ink, in its map."""
-        return Box.around((self.ink >= 0.3 * self.ink.max()).view(np.uint8))
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ class Finder:
 
     def _may_be_lost(self, finding: Finding) -> bool:
         """Whether small writing may have faded from the thumbnail of a large picture."""
-        is_plain = finding.verdicts[Verdict.WRITING] > _SURE and finding.extent().height >= FEWEST_ROWS
+        is_plain = finding.verdicts[Verdict.WRITING] > _SURE and finding.extent.height >= FEWEST_ROWS
         return _finer_area(finding.view) > 2 * self.sight.area and finding.doubt is not Verdict.PAGE and not is_plain
 
     def _look(
@@ -121,14 +121,14 @@ class Finder:
                 maps = self.network(np.stack([thumbnails[row] for row in batch])[:, None])
                 verdicts = maps[:, len(INK_MAPS) :].max(axis=(2, 3)).tolist()
                 for row, ink, shares in zip(batch, ink_of(maps), verdicts, strict=True):
-                    found[row] = Finding(ink, views[row], dict(zip(Verdict, shares, strict=True)))
+                    found[row] = Finding.of(ink, views[row], dict(zip(_VERDICTS, shares, strict=True)))
         return found
 
     def _closer(self, finding: Finding, grey: Pixels) -> Box | None:
         """The view for another look, if one would show more."""
         if finding.verdicts[Verdict.WRITING] < _FAINTEST or finding.doubt is Verdict.PAGE:
             return None
-        extent, view, (rows, columns) = finding.extent(), finding.view, finding.ink.shape
+        extent, view, (rows, columns) = finding.extent, finding.view, finding.ink.shape
         # A dash is wide and low, and a closer view would not make it any higher.
         size = max(extent.height, min(extent.width / 2, 2 * extent.height))
         if size >= self.sight.enough:
@@ -153,11 +153,13 @@ def _refined(wide: Finding, close: Finding) -> Finding:
     """Only the wider view shows the picture's edges, and all that it holds."""
     verdicts = close.verdicts | {Verdict.CUT_OFF: wide.verdicts[Verdict.CUT_OFF]}
     verdicts[Verdict.SEVERAL] = max(verdicts[Verdict.SEVERAL], wide.verdicts[Verdict.SEVERAL])
-    return replace(close, verdicts=verdicts)
+    return Finding.of(close.ink, close.view, verdicts)
 
 
 def ink_of(maps: Floats) -> Floats:
     """[N, maps, H / 2, W / 2] to [N, H, W]."""
     count, _, height, width = maps.shape
-    blocks = maps[:, : len(INK_MAPS)].reshape(count, 2, 2, height, width)
-    return blocks.transpose(0, 3, 1, 4, 2).reshape(count, 2 * height, 2 * width)
+    ink = np.empty((count, 2 * height, 2 * width), np.float32)
+    for number in range(len(INK_MAPS)):  # several times quicker than one transposition
+        ink[:, number // 2 :: 2, number % 2 :: 2] = maps[:, number]
+    return ink

@@ -20,20 +20,20 @@ def fitted(ink: Floats) -> Pixels:
     if lacking := lack_of_boldness(large, _OVERSAMPLE, min(large.shape)):
         large = thickened(np.asarray(cv2.copyMakeBorder(large, *(lacking,) * 4, cv2.BORDER_CONSTANT)), lacking)
     small = _scaled(large, BOX)
-    small *= 255 / max(0.9 * float(small.max()), 1e-6)
+    levels = np.asarray(cv2.convertScaleAbs(small, alpha=255 / (0.9 * peak(small))), np.uint8)
 
-    height, width = small.shape
-    left, top = _centring(small.sum(axis=0)), _centring(small.sum(axis=1))
+    (height, width), (x, y) = levels.shape, centre_of_mass(levels)
+    left, top = min(max(round(_CENTRE - x), 0), SIDE - width), min(max(round(_CENTRE - y), 0), SIDE - height)
     pixels = np.zeros((SIDE, SIDE), np.uint8)
-    pixels[top : top + height, left : left + width] = cv2.convertScaleAbs(small)
+    pixels[top : top + height, left : left + width] = levels
     return pixels
 
 
 def lack_of_boldness(ink: Floats, oversample: int, widest: int) -> int:
     """By how many pixels strokes must grow on each side to be like MNIST's, in ink drawn `oversample` times larger."""
     # A stroke's area is its length times its width, and its outline is twice its length.
-    outline = float(cv2.magnitude(cv2.Sobel(ink, -1, 1, 0), cv2.Sobel(ink, -1, 0, 1)).sum()) / 8
-    stroke = min(2 * float(ink.sum()) / max(outline, 1), widest)
+    outline = cv2.sumElems(cv2.magnitude(cv2.Sobel(ink, -1, 1, 0), cv2.Sobel(ink, -1, 0, 1)))[0] / 8
+    stroke = min(2 * cv2.sumElems(ink)[0] / max(outline, 1), widest)
     return max(round((_MIN_STROKE * oversample - stroke) / 2), 0)
 
 
@@ -41,13 +41,19 @@ def thickened(ink: Floats, radius: int) -> Floats:
     return np.asarray(cv2.dilate(ink, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2)))
 
 
-def _centring(profile: Floats) -> int:
-    """Where a row or column of ink must start for its mass to lie on the centre, if it then fits."""
-    middle = float(profile @ np.arange(len(profile)) / profile.sum())
-    return min(max(round(_CENTRE - middle), 0), SIDE - len(profile))
+def peak(ink: Floats) -> float:
+    """Never 0."""
+    return max(cv2.norm(ink, cv2.NORM_INF), 1e-6)
+
+
+def centre_of_mass(ink: Floats | Pixels) -> tuple[float, float]:
+    """Not for floats in two columns, which OpenCV takes for a list of points."""
+    moments = cv2.moments(ink)
+    mass = moments["m00"] or 1
+    return moments["m10"] / mass, moments["m01"] / mass
 
 
 def _scaled(ink: Floats, side: int) -> Floats:
     zoom = side / max(ink.shape)
-    height, width = (max(1, round(zoom * length)) for length in ink.shape)
-    return np.asarray(cv2.resize(ink, (width, height), interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR))
+    size = round(zoom * ink.shape[1]) or 1, round(zoom * len(ink)) or 1
+    return np.asarray(cv2.resize(ink, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR))

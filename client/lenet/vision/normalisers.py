@@ -38,12 +38,11 @@ def find_characters(pictures: Sequence[Pixels], finders: Finders = in_process) -
     def drawn(grey: Pixels, finding: Finding) -> Found:
         ink, view = _without_haze(finding.ink), finding.view
         ink = np.asarray(cv2.resize(ink, _in_proportion(ink, view)), np.float32)
-        box = Box.around((ink >= _HAZE * ink.max()).view(np.uint8))
+        box = Box.of_ink(ink, _HAZE)
         # The character's longer side becomes MNIST's box, and its centre of mass the middle.
-        mass, zoom = cv2.moments(ink[box.slices]), box.size / BOX
-        x, y = (mass[name] / mass["m00"] - zoom * SIDE / 2 for name in ("m10", "m01"))
-        to_ink = np.array([[zoom, 0, box.left + x], [0, zoom, box.top + y], [0, 0, 1]])
-        return Found(glyphs.fitted(ink[box.slices]), zoomed(view.width / ink.shape[1], view.left, view.top) @ to_ink)
+        (x, y), zoom, scale = glyphs.centre_of_mass(ink), box.size / BOX, view.width / ink.shape[1]
+        left, top = (scale * (middle + 0.5 - zoom * (SIDE + 1) / 2) for middle in (x, y))
+        return Found(glyphs.fitted(ink[box.slices]), zoomed(scale * zoom, view.left + left, view.top + top))
 
     finder = Finder(partial(finders, shipped.CHARACTER_FINDER), CHARACTER_SIGHT)
     return _found(pictures, finder, drawn, "several_characters")
@@ -76,7 +75,8 @@ def _found(
     def found(grey: Pixels, finding: Finding) -> Found:
         if finding.doubt is Verdict.PAGE:  # no part of it is the one that is meant
             return Found(thumbnail(scaled(grey, SIDE, SIDE), SIDE * SIDE), zoomed(len(grey) / SIDE), "page")
-        return replace(drawn(grey, finding), doubt=doubts[finding.doubt] if finding.is_sure else "unsure")
+        one, doubt = drawn(grey, finding), doubts[finding.doubt] if finding.is_sure else "unsure"
+        return replace(one, doubt=doubt) if doubt else one
 
     findings = zip(greys, finder.find(greys), strict=True)
     return [found(grey, finding) if finding else None for grey, finding in findings]
@@ -101,8 +101,8 @@ def _network(model: Path) -> Callable[[Pixels], Floats]:
 
 
 def _without_haze(ink: Floats) -> Floats:
-    """Never all zeros, so that it has a centre of mass."""
-    return np.asarray(np.maximum(ink / max(float(ink.max()), 1e-6) - _HAZE, 0) / (1 - _HAZE) + 1e-9, np.float32)
+    stretched = cv2.addWeighted(ink, 1 / (1 - _HAZE) / glyphs.peak(ink), ink, 0, -_HAZE / (1 - _HAZE))
+    return np.asarray(cv2.threshold(stretched, 0, 0, cv2.THRESH_TOZERO)[1], np.float32)
 
 
 def _in_proportion(ink: Floats, view: Box) -> tuple[int, int]:

@@ -11,41 +11,47 @@ GRID = 16  # a thumbnail's sides are multiples of this, since the finder halves 
 _SHORTEST, _LONGEST = 2 * GRID, 256 * GRID
 _LEAST_CONTRAST = 24  # grey levels; less is not stretched in full, so that bare paper stays flat
 _CRISP = 2.5  # shrunk so far, a stroke is as sharp as only a printed rule otherwise is, and so it is softened
-_FOR_COLOURS = 256 * 256  # pixels on which the channels are compared
+_FOR_COLOURS = 128 * 128  # the most pixels on which the channels are compared
 _FAR_BETTER = 2.5  # times the detail of brightness, from which a single channel is taken
 
 
 def scaled(picture: Pixels, width: int, height: int) -> Pixels:
-    """OpenCV averages areas quickly only by whole factors, so a large picture is halved first."""
-    while picture.shape[1] >= 4 * width and len(picture) >= 4 * height:
-        picture = np.asarray(cv2.resize(picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), np.uint8)
+    picture = _halved(picture, 4 * width, 4 * height)
     way = cv2.INTER_AREA if picture.shape[1] > width and len(picture) > height else cv2.INTER_LINEAR
     return np.asarray(cv2.resize(picture, (width, height), interpolation=way), np.uint8)
+
+
+def _halved(picture: Pixels, width: float, height: float) -> Pixels:
+    """Until it is narrower or lower than that. OpenCV averages areas quickly only by whole factors."""
+    while picture.shape[1] >= width and len(picture) >= height:
+        picture = np.asarray(cv2.resize(picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), np.uint8)
+    return picture
 
 
 def to_grey(picture: Pixels) -> Pixels:
     """Brightness; or one colour channel where the writing shows far better there, as yellow on white."""
     if picture.ndim == 2:
         return picture
-    zoom = math.sqrt(_FOR_COLOURS / picture[:, :, 0].size)
-    small = picture if zoom >= 1 else scaled(picture, *(math.ceil(zoom * side) for side in picture.shape[1::-1]))
+    height, width, _ = picture.shape
+    zoom = math.sqrt(_FOR_COLOURS / (height * width))
+    small = _halved(picture, max(zoom * width, 2), max(zoom * height, 2))
     detail = cv2.subtract(small, cv2.blur(small, (7, 7)), dtype=cv2.CV_32F)
-    in_channels, in_grey = cv2.meanStdDev(detail)[1], cv2.meanStdDev(cv2.cvtColor(detail, cv2.COLOR_RGB2GRAY))[1]
-    if in_channels.max() > _FAR_BETTER * in_grey.item():
-        return np.ascontiguousarray(picture[:, :, in_channels.argmax()])
+    in_channels = cv2.meanStdDev(detail)[1].ravel().tolist()
+    if max(in_channels) > _FAR_BETTER * cv2.meanStdDev(cv2.cvtColor(detail, cv2.COLOR_RGB2GRAY))[1].item():
+        return np.ascontiguousarray(picture[:, :, np.argmax(in_channels)])
     return np.asarray(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), np.uint8)
 
 
 def thumbnail_size(shape: tuple[int, ...], area: float) -> tuple[int, int]:
     """The width and height, of about that area and the proportions of a picture of `shape`."""
     zoom = max(math.sqrt(area / (shape[0] * shape[1])), _SHORTEST / min(shape))
-    height, width = (min(GRID * round(zoom * side / GRID), _LONGEST) for side in shape)
-    return width, height
+    return min(GRID * round(zoom * shape[1] / GRID), _LONGEST), min(GRID * round(zoom * shape[0] / GRID), _LONGEST)
 
 
 def thumbnail(grey: Pixels, area: float) -> Pixels:
     """The median becomes 128, and what is furthest from it 0 or 255."""
-    small = scaled(grey, *thumbnail_size(grey.shape, area))
+    width, height = thumbnail_size(grey.shape, area)
+    small = scaled(_halved(grey, _CRISP * width, _CRISP * height), width, height)
     if len(grey) >= _CRISP * len(small):
         small = np.asarray(cv2.GaussianBlur(small, (3, 3), 0.5), np.uint8)
     levels = np.sort(small, axis=None, kind="stable")

@@ -34,7 +34,7 @@ def picture(box, height=600, width=800):
 
 def in_picture(finding):
     (rows, columns), view = finding.ink.shape, finding.view
-    return np.multiply(finding.extent(), [view.width / columns, view.height / rows] * 2) + view[:2] * 2
+    return np.multiply(finding.extent, [view.width / columns, view.height / rows] * 2) + view[:2] * 2
 
 
 SMALL, LARGE = Box(611, 97, 630, 128), Box(250, 100, 550, 500)
