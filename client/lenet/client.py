@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
@@ -11,18 +10,20 @@ import numpy as np
 
 from lenet.arrays import Outputs, Pixels
 from lenet.errors import InputError, LenetError, ModelError
-from lenet.files.images import ImageLike, Named, as_array
+from lenet.files.images import ImageLike, as_array
 from lenet.files.writing import StrPath
 from lenet.model.card import ModelCard
 from lenet.pages.results import Page
 from lenet.readers import READERS, Answers, LineReader, Prepared, Reader, Rules
 from lenet.readers.constraints import Length, LengthLike, Pattern
-from lenet.readers.debug import save_inputs
+from lenet.readers.many import CHUNK as CHUNK
+from lenet.readers.many import id_of, prepared_many
 from lenet.results import Prediction, Reading, Status
 from lenet.runtime.base import Model, Settings
 from lenet.runtime.headers import Headers
 from lenet.runtime.session import CLOSED, Session, check_batch
 from lenet.runtime.sessions import Role, Sessions
+from lenet.workers import held_to
 
 if TYPE_CHECKING:
     from lenet.datasets.stack import Sources
@@ -32,8 +33,6 @@ Tag = TypeVar("Tag")
 Result = TypeVar("Result")
 Folder = str | os.PathLike[str]
 
-# `predict_many` answers this many images at a time. Each is held as 1 kB whatever its size, a field as a few.
-CHUNK = 256
 TIMEOUT = 60.0  # seconds: enough for a restart of 30, and for noticing it
 
 
@@ -43,7 +42,7 @@ class Client:
     `model` is an `.onnx` file, a run folder or a URL, `grpc://host:8001[/name[/version]]` or the same with `grpcs`,
     `http` or `https`; by default the shipped model runs in process. `device` is `auto`, `cpu` or `cuda`; one that
     cannot be had is an error. `min_confidence` replaces the model's own line between `ok` and `review`. `threads`
-    limits the cores that a model uses in process.
+    limits the cores that a call uses.
 
     Where `model` names no file and no model, `predict` uses `lenet5`, and `read` opens `lenet5_field` when it is first
     called. With `fields`, the client opens that one alone.
@@ -130,6 +129,11 @@ class Client:
         return self._sessions.settings
 
     @property
+    def target(self) -> Path | str | None:
+        """What it was opened on: the absolute path of a file or run folder, a URL, or None for the shipped models."""
+        return self._sessions.target
+
+    @property
     def reader(self) -> Reader:
         if self.card.preprocessing not in self._readers:
             raise ModelError(f"{self.model.target} is a finder, which gives no answers; name a model that reads")
@@ -168,7 +172,8 @@ class Client:
     def predict_many(self, images: Iterable[ImageLike], *, debug: Folder | None = None) -> Iterator[Prediction]:
         """Read any number of images, in order and in bounded memory. An unreadable one gives an `error` row.
 
-        With `debug`, the network's input for each image is saved in that folder.
+        A long call goes on with a process on each core. With `debug`, the network's input for each image is saved in
+        that folder.
         """
         self._check_reads(fields=False)
         return self.answer_many(images, debug=debug)
@@ -227,7 +232,9 @@ class Client:
         return self._session.run([batch], self._pinned)[0][0]
 
     def _answer_one(self, image: ImageLike) -> Prediction:
-        (prediction,) = self.answer(self.reader.prepare([image])).predictions([_id_of(image, 0)])
+        with held_to(self.settings.threads):
+            prepared = self.reader.prepare([image])
+        (prediction,) = self.answer(prepared).predictions([id_of(image, 0)])
         if prediction.status is Status.ERROR:
             raise InputError(prediction.error)
         return prediction
@@ -235,7 +242,7 @@ class Client:
     def answer_many(self, images: Iterable[ImageLike], *, debug: Folder | None = None) -> Iterator[Prediction]:
         """`predict_many` or `read_many`, whichever the model is for."""
         check_is_many(images)
-        chunks = _prepared_chunks(images, self.reader, debug)
+        chunks = prepared_many(images, self.reader, self.settings.threads, Path(debug) if debug else None)
         return (row for ids, answers in self.answer_all(chunks) for row in answers.predictions(ids))
 
     def answer_all(self, chunks: Iterable[tuple[Tag, Prepared]]) -> Generator[tuple[Tag, Answers], None, None]:
@@ -244,6 +251,8 @@ class Client:
 
     def overlapped(self, call: Callable[[Tag], Result], jobs: Iterable[Tag]) -> Generator[Result, None, None]:
         """`map` for calls that use this client, with several under way at once."""
+        if self.settings.threads == 1 and not isinstance(self.target, str):  # only a server works while this waits
+            return (call(job) for job in jobs)
         return self._session.overlapped(call, jobs)
 
     def answer(self, prepared: Prepared) -> Answers:
@@ -300,29 +309,3 @@ def _check_takes(model: Model, prepared: Prepared) -> None:
             f"{model.target} needs the preprocessing {model.card.preprocessing!r}, and the images had "
             f"{prepared.preprocessing!r}; if the server's model has changed, call again"
         )
-
-
-def _id_of(image: ImageLike, row: int) -> str:
-    if isinstance(image, Named):
-        return image.name
-    return os.fspath(image) if isinstance(image, str | os.PathLike) else str(row)
-
-
-def _prepared_chunks(
-    images: Iterable[ImageLike], reader: Reader, debug: Folder | None
-) -> Iterator[tuple[list[str], Prepared]]:
-    numbered = enumerate(images)
-
-    def chunk(ids: list[str]) -> Iterator[ImageLike]:
-        for row, image in islice(numbered, CHUNK):
-            ids.append(_id_of(image, row))
-            yield image
-
-    while True:
-        ids: list[str] = []
-        prepared = reader.prepare(chunk(ids))
-        if not ids:
-            return
-        if debug:
-            save_inputs(prepared, ids, Path(debug))
-        yield ids, prepared

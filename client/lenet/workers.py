@@ -5,15 +5,17 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
 from importlib.machinery import ModuleSpec
 from itertools import chain, islice
 from multiprocessing.context import SpawnContext, SpawnProcess
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import cv2
 
@@ -71,40 +73,108 @@ def _in_order(futures: Iterable[Future[Result]], ahead: int) -> Generator[Result
             future.cancel()
 
 
-def in_parallel(
-    work: Callable[[Shared, Job], Result],
-    shared: Shared,
-    jobs: Iterable[Job],
-    shortcut: Callable[[Job], Result | None] = lambda job: None,
-) -> Generator[Result, None, None]:
-    """`work(shared, job)` for each job, in a process on each core. `shared` is sent to each only once.
+@contextmanager
+def held_to(most_cores: int | None) -> Iterator[None]:
+    """OpenCV shares a large picture among threads, and has one count of them for the whole process."""
+    if most_cores is None or (before := cv2.getNumThreads()) <= most_cores:
+        yield
+        return
+    cv2.setNumThreads(most_cores)
+    try:
+        yield
+    finally:
+        cv2.setNumThreads(before)
+
+
+@dataclass
+class Crew(Generic[Shared, Job, Result]):
+    """Does `work(shared, job)` for each job, in a process on each core. `shared` is sent to each only once.
 
     Where `shortcut` has a result for a job, no worker is troubled with it.
     """
-    jobs = iter(jobs)
-    first = list(islice(jobs, 3))
-    workers = min(cores(), _MOST_WORKERS)
-    # Starting processes would cost more than it saves; and the worker of another pool may have none.
-    if len(first) < 3 or workers == 1 or multiprocessing.current_process().daemon:
-        yield from (shortcut(job) or work(shared, job) for job in chain(first, jobs))
-        return
-    # Forking is not safe beside the threads of gRPC, PyTorch and ONNX Runtime. Workers start with their first job.
-    context = SpawnContext() if getattr(work, "__module__", "") == "__main__" else _WithoutMain()
-    pool = ProcessPoolExecutor(workers, context, _start, (shared,))
 
-    def started(job: Job) -> Future[Result]:
-        if (result := shortcut(job)) is None:
-            return pool.submit(_run, work, job)
-        done: Future[Result] = Future()
-        done.set_result(result)
-        return done
+    work: Callable[[Shared, Job], Result]
+    shared: Shared
+    shortcut: Callable[[Job], Result | None] = lambda job: None
+    most_cores: int | None = None
+    _spent: float = 0.0  # seconds, on jobs that a worker could have done
 
-    try:
-        yield from _in_order(map(started, chain(first, jobs)), 2 * workers + 1)
-    except BrokenProcessPool as error:
-        raise LenetError("a worker process died, perhaps for lack of memory; run the command again") from error
-    finally:
-        pool.shutdown(cancel_futures=True)
+    def results(self, jobs: Iterable[Job]) -> Generator[Result, None, None]:
+        jobs, is_worth_it = self._looked_at(jobs)
+        if is_worth_it:
+            with self._pool() as pool:
+                yield from self._from(pool, jobs)
+        yield from map(self._here, jobs)
+
+    def results_after(self, patience: float, jobs: Iterable[Job]) -> Generator[Result, None, None]:
+        """For a job that may be short. The caller works by itself for `patience` seconds, and then until a worker is
+        up; where none can be started, to the end.
+        """
+        jobs = iter(jobs)
+        yield from self._here_until(lambda: self._spent >= patience, jobs)
+        jobs, is_worth_it = self._looked_at(jobs)
+        with ExitStack() as stack:
+            greetings = []
+            with suppress(OSError, RuntimeError):
+                if is_worth_it:
+                    pool = stack.enter_context(self._pool())
+                    greetings = [pool.submit(int) for _ in range(self._workers)]
+            yield from self._here_until(lambda: any(one.done() and not one.exception() for one in greetings), jobs)
+            if greetings:
+                yield from self._from(pool, jobs)
+
+    @property
+    def _workers(self) -> int:
+        return min(cores(), self.most_cores or _MOST_WORKERS)
+
+    def _looked_at(self, jobs: Iterable[Job]) -> tuple[Iterator[Job], bool]:
+        """And whether workers would save more than they cost. The worker of another pool may have none."""
+        first = list(islice(jobs := iter(jobs), 3))
+        return chain(first, jobs), len(
+            first
+        ) == 3 and self._workers > 1 and not multiprocessing.current_process().daemon
+
+    def _here(self, job: Job) -> Result:
+        with held_to(self.most_cores):
+            if (result := self.shortcut(job)) is None:
+                since = time.perf_counter()
+                result = self.work(self.shared, job)
+                self._spent += time.perf_counter() - since
+        return result
+
+    def _here_until(self, is_over: Callable[[], bool], jobs: Iterator[Job]) -> Iterator[Result]:
+        for job in jobs:
+            yield self._here(job)
+            if is_over():
+                return
+
+    @contextmanager
+    def _pool(self) -> Iterator[Executor]:
+        # Forking is not safe beside the threads of gRPC, PyTorch and ONNX Runtime. Workers start with their first job.
+        context = SpawnContext() if getattr(self.work, "__module__", "") == "__main__" else _WithoutMain()
+        pool = ProcessPoolExecutor(self._workers, context, _start, (self.shared,))
+        try:
+            yield pool
+        except BrokenProcessPool as error:
+            raise LenetError("a worker process died, perhaps for lack of memory; run the command again") from error
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _from(self, pool: Executor, jobs: Iterable[Job]) -> Iterator[Result]:
+        def started(job: Job) -> Future[Result]:
+            if (result := self.shortcut(job)) is None:
+                return pool.submit(_run, self.work, job)
+            done: Future[Result] = Future()
+            done.set_result(result)
+            return done
+
+        return _in_order(map(started, jobs), 2 * self._workers + 1)
+
+
+def in_parallel(
+    work: Callable[[Shared, Job], Result], shared: Shared, jobs: Iterable[Job]
+) -> Generator[Result, None, None]:
+    return Crew(work, shared).results(jobs)
 
 
 def ahead(results: Generator[Result, None, None]) -> Generator[Result, None, None]:

@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 
 from lenet.datasets.base import Chunk, Dataset
 from lenet.readers.prepared import Images
-from lenet.workers import ahead, in_parallel
+from lenet.workers import Crew, ahead
 
 Ready = TypeVar("Ready", covariant=True)
 
@@ -21,7 +21,7 @@ class Preparing(Protocol[Ready]):
 
 
 def prepared_chunks(
-    dataset: Dataset, reader: Preparing[Ready], skip: int = 0
+    dataset: Dataset, reader: Preparing[Ready], skip: int = 0, most_cores: int | None = None
 ) -> Generator[tuple[Chunk, Ready], None, None]:
     """Each chunk's ids and labels, with its images prepared; all but the first `skip` rows, in order.
 
@@ -34,6 +34,7 @@ def prepared_chunks(
             waiting.append(Chunk(chunk.ids, [], chunk.truths))
             yield chunk.images
 
-    with closing(ahead(in_parallel(type(reader).prepare, reader, jobs(), reader.prepare_at_once))) as stream:
+    crew = Crew(type(reader).prepare, reader, reader.prepare_at_once, most_cores)
+    with closing(ahead(crew.results(jobs()))) as stream:
         for prepared in stream:
             yield waiting.popleft(), prepared

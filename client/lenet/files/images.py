@@ -7,7 +7,7 @@ import struct
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import IO, Any, Protocol, cast
+from typing import IO, Any, NamedTuple, Protocol, cast
 
 import cv2
 import numpy as np
@@ -22,6 +22,8 @@ MAX_PIXELS = 250_000_000  # a 200-megapixel phone takes 199,756,800
 MAX_SIDE = 65_535  # as in JPEG
 # A larger picture is shrunk by a whole factor as it is read. No character needs more.
 _KEPT_PIXELS = 13_000_000
+_REDUCED_PIXELS = 3_000_000  # at least, so that writing of a hundredth of the longer side keeps 20 rows
+_UNNAMED = "the image"
 _SMALL_FILE = 1 << 16  # bytes
 # Pillow knows more, but some of its readers start other programs.
 FORMATS = ("PNG", "JPEG", "TIFF", "WEBP", "BMP", "GIF", "PPM", "JPEG2000", "AVIF")
@@ -40,6 +42,11 @@ class Named:
     is_torn_out: bool = False  # `content` is no more than that page
 
 
+class Decoded(NamedTuple):
+    picture: Pixels
+    zoom: float  # how many times larger the original is: 1, unless it was shrunk as it was read
+
+
 class Tensor(Protocol):
     """What NumPy can take as an array: its own, PyTorch's, a row of pandas."""
 
@@ -48,7 +55,7 @@ class Tensor(Protocol):
 
 _File = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
 # A mapping is a Hugging Face image cell, with `bytes` or `path`.
-ImageLike = _File | Named | Mapping[str, Any] | Image.Image | NDArray[Any] | Tensor | list[Any]
+ImageLike = _File | Named | Decoded | Mapping[str, Any] | Image.Image | NDArray[Any] | Tensor | list[Any]
 
 
 def decode(image: ImageLike) -> Pixels:
@@ -56,25 +63,40 @@ def decode(image: ImageLike) -> Pixels:
     return decode_with_zoom(image)[0]
 
 
-def decode_with_zoom(image: ImageLike | InputError) -> tuple[Pixels, float]:
-    """Also how many times larger the original is: 1, unless it was shrunk as it was read.
+def decode_with_zoom(image: ImageLike | InputError, *, reduced: bool = False) -> Decoded:
+    """With `reduced`, a large JPEG is decoded at a fraction of its size, which is enough for one number.
 
     The error that a dataset gave in an image's stead is raised.
     """
     if isinstance(image, InputError):
         raise image
-    if isinstance(image, Named):
-        pixels, zoom = _decoded(image.content, image.name, None if image.is_torn_out else image.page)
-        return np.ascontiguousarray(pixels.swapaxes(0, 1)) if image.transposed else pixels, zoom
-    if isinstance(image, Mapping):
-        if not (content := image.get("bytes") or image.get("path")):
-            raise InputError("an image cell holds `bytes` or `path`; of a dataset's row, give only the image")
-        image = content
-    return _decoded(image, os.fspath(image) if isinstance(image, str | os.PathLike) else "the image")
+    if isinstance(image, Decoded):
+        return image
+    if not isinstance(image := named(image), Named):
+        return _from_object(image)
+    with translated(image.name), binary(image.content) as file:
+        pixels, zoom = _from_file(file, image.name, None if image.is_torn_out else image.page, reduced)
+    return Decoded(np.ascontiguousarray(pixels.swapaxes(0, 1)) if image.transposed else pixels, zoom)
+
+
+def named(image: Any) -> Any:
+    """A file in any form as `Named`, with an open one read; anything else as it is."""
+    if isinstance(image, Named | np.ndarray):
+        return image
+    if isinstance(image, Mapping) and not (image := image.get("bytes") or image.get("path")):
+        raise InputError("an image cell holds `bytes` or `path`; of a dataset's row, give only the image")
+    if isinstance(image, str | os.PathLike):
+        return Named(path := os.fsdecode(image), path)
+    if isinstance(image, bytes | bytearray | memoryview):
+        return Named(bytes(image), _UNNAMED)
+    if hasattr(image, "read") and not isinstance(image, io.TextIOBase):
+        with translated(_UNNAMED):
+            return Named(b"" + image.read(), _UNNAMED)
+    return image
 
 
 @contextmanager
-def binary(content: str | os.PathLike[str] | bytes | bytearray | memoryview) -> Iterator[IO[bytes]]:
+def binary(content: str | os.PathLike[str] | bytes) -> Iterator[IO[bytes]]:
     if isinstance(content, str | os.PathLike):
         with open(content, "rb") as file:  # noqa: PTH123 - making a Path takes longer than opening
             yield file if file.seekable() else io.BytesIO(file.read())
@@ -82,17 +104,12 @@ def binary(content: str | os.PathLike[str] | bytes | bytearray | memoryview) -> 
         yield io.BytesIO(content)
 
 
-def _decoded(image: Any, name: str, page: int | None = None) -> tuple[Pixels, float]:
-    with translated(name):
-        if isinstance(image, str | os.PathLike | bytes | bytearray | memoryview):
-            with binary(image) as file:
-                return _from_file(file, name, page)
+def _from_object(image: Any) -> Decoded:
+    with translated(_UNNAMED):
         if isinstance(image, Image.Image):
-            return _from_pillow(image, name, max(image.size))
+            return Decoded(*_from_pillow(image, _UNNAMED, max(image.size)))
         if isinstance(image, list) or hasattr(image, "__array__"):
-            return _from_array(_unflattened(as_array(image))), 1.0
-        if hasattr(image, "read") and not isinstance(image, io.TextIOBase):
-            return _from_file(io.BytesIO(image.read()), name)
+            return Decoded(_from_array(_unflattened(as_array(image))), 1.0)
     raise InputError(f"an image is a path, bytes, a binary file, a PIL image or an array, not {type(image).__name__}")
 
 
@@ -169,20 +186,23 @@ def _opened(file: IO[bytes]) -> ImageFile.ImageFile:
     return heif
 
 
-def pixels_in(content: bytes) -> int:
-    """How many pixels `decode` would unpack from a file: none, if it would refuse it from its header."""
+def pixels_in(content: bytes, page: int | None = None) -> int:
+    """How many pixels `decode` would unpack from a file, or that page of it: none, if its header is refused."""
     try:
         with translated(""):
+            file: IO[bytes] = io.BytesIO(content)
             if content.startswith(pdf.START):
-                return pdf.pixels_in(io.BytesIO(content), 1, _KEPT_PIXELS)
-            size = _opened(io.BytesIO(content)).size
+                return pdf.pixels_in(file, page or 1, _KEPT_PIXELS)
+            if page:
+                file = cast(IO[bytes], tiff.StartingAt(file, tiff.page_offsets(file)[page - 1]))
+            size = _opened(file).size
             _shrink_factor(size, "")
     except InputError:
         return 0
     return math.prod(size)
 
 
-def _from_file(file: IO[bytes], name: str, page: int | None = None) -> tuple[Pixels, float]:
+def _from_file(file: IO[bytes], name: str, page: int | None, reduced: bool) -> tuple[Pixels, float]:
     start = file.read(_SMALL_FILE)
     if start.startswith(pdf.START):
         if page is None and pdf.count_pages(file, name) > 1:
@@ -200,7 +220,7 @@ def _from_file(file: IO[bytes], name: str, page: int | None = None) -> tuple[Pix
     if picture.format == "PNG":
         picture.verify()  # its checksums, which decoding skips: a flipped bit would give a wrong picture
         picture = _opened(file)
-    elif factor > 1:
+    elif (factor := max(factor, reduced * math.isqrt(math.prod(picture.size) // _REDUCED_PIXELS))) > 1:
         picture.draft(None, (picture.width // factor, picture.height // factor))  # a JPEG decodes at a fraction
     return _from_pillow(picture, name, side)
 

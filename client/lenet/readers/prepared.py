@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from lenet.arrays import Pixels
 from lenet.errors import InputError, LenetError, one_line
-from lenet.files.images import ImageLike, decode_with_zoom
+from lenet.files.images import Decoded, ImageLike, Named, decode_with_zoom
 from lenet.readers.answers import CODES, Codes
 from lenet.results import Reason
 from lenet.vision.found import Found, Matrix, Normaliser, zoomed
@@ -64,13 +64,13 @@ def prepare_each(images: Images, preprocessing: str, normaliser: Normaliser) -> 
     """Whatever goes wrong with an image is noted as its error, and costs no other."""
     inputs, reasons, errors, placements = [], list[Reason](), dict[int, str](), {}
     for group in _decoded(images):
-        outcomes = iter(_normalised([one.picture for one in group if isinstance(one, _Decoded)], normaliser))
+        outcomes = iter(_normalised([one.picture for one in group if isinstance(one, Decoded)], normaliser))
         for row, one in enumerate(group, len(reasons)):
-            outcome = next(outcomes) if isinstance(one, _Decoded) else one
-            if isinstance(outcome, Found) and isinstance(one, _Decoded):
+            outcome = next(outcomes) if isinstance(one, Decoded) else one
+            if isinstance(outcome, Found) and isinstance(one, Decoded):
                 inputs.append(outcome.pixels)
                 reasons.append(Reason(outcome.doubt))
-                placements[row] = one.placement(outcome.to_picture)
+                placements[row] = _placement(one, outcome.to_picture)
             elif isinstance(outcome, Exception):
                 reasons.append(Reason.UNREADABLE)
                 errors[row] = cause_of(outcome)
@@ -90,24 +90,22 @@ def cause_of(error: Exception) -> str:
     return f"the image could not be read ({type(error).__name__}: {one_line(error)}); report this, with the image"
 
 
-class _Decoded(NamedTuple):
-    picture: Pixels
-    zoom: float  # how many times larger the original is
-
-    def placement(self, to_picture: Matrix) -> Placement:
-        height, width = self.picture.shape[:2]
-        to_original = to_picture if self.zoom == 1 else zoomed(self.zoom) @ to_picture
-        return Placement(to_original, (round(self.zoom * width), round(self.zoom * height)))
+def _placement(decoded: Decoded, to_picture: Matrix) -> Placement:
+    (height, width), zoom = decoded.picture.shape[:2], decoded.zoom
+    return Placement(
+        to_picture if zoom == 1 else zoomed(zoom) @ to_picture, (round(zoom * width), round(zoom * height))
+    )
 
 
-def _decoded(images: Images) -> Iterator[list[_Decoded | Exception]]:
+def _decoded(images: Images) -> Iterator[list[Decoded | Exception]]:
     """Each image is read before the next is asked for: its file may then be closed, or its array reused."""
-    group, size = list[_Decoded | Exception](), 0
+    group, size = list[Decoded | Exception](), 0
     for image in images:
         try:
-            picture, zoom = decode_with_zoom(image)
+            picture, zoom = decode_with_zoom(image, reduced=True)
             size += picture.nbytes
-            group.append(_Decoded(picture.copy() if size < _MOST_BYTES else picture, zoom))
+            is_safe = size >= _MOST_BYTES or isinstance(image, Named | Decoded)
+            group.append(Decoded(picture if is_safe else picture.copy(), zoom))
         except Exception as error:
             group.append(InputError(cause_of(error)))  # without the traceback, which holds on to the file's bytes
         if len(group) == _MOST_PICTURES or size >= _MOST_BYTES:

@@ -17,7 +17,7 @@ Engine = Callable[[Client, Dataset, int, Work], Batches]
 
 def local(client: Client, dataset: Dataset, done: int, work: Work) -> Batches:
     with (
-        closing(prepared_chunks(dataset, work.preparer(client), done)) as chunks,
+        closing(prepared_chunks(dataset, work.preparer(client), done, client.settings.threads)) as chunks,
         closing(client.overlapped(lambda chunk: work.rows(client, *chunk), chunks)) as batches,
     ):
         for batch in batches:
