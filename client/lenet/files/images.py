@@ -55,7 +55,7 @@ class Tensor(Protocol):
 
 _File = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
 # A mapping is a Hugging Face image cell, with `bytes` or `path`.
-ImageLike = _File | Named | Decoded | Mapping[str, Any] | Image.Image | NDArray[Any] | Tensor | list[Any]
+ImageLike = _File | Named | Mapping[str, Any] | Image.Image | NDArray[Any] | Tensor | list[Any]
 
 
 def decode(image: ImageLike) -> Pixels:
@@ -63,7 +63,7 @@ def decode(image: ImageLike) -> Pixels:
     return decode_with_zoom(image)[0]
 
 
-def decode_with_zoom(image: ImageLike | InputError, *, reduced: bool = False) -> Decoded:
+def decode_with_zoom(image: ImageLike | Decoded | InputError, *, reduced: bool = False) -> Decoded:
     """With `reduced`, a large JPEG is decoded at a fraction of its size, which is enough for one number.
 
     The error that a dataset gave in an image's stead is raised.

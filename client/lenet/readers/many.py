@@ -7,10 +7,11 @@ from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from lenet.files.detached import Detached, detached, size_of
+from lenet.files.detached import detached, size_of
 from lenet.files.images import Decoded, ImageLike, Named
 from lenet.readers.base import Reader
 from lenet.readers.debug import save_inputs
@@ -65,7 +66,7 @@ def _slices(images: np.ndarray) -> Iterator[tuple[list[str], Images]]:
 
 
 def _chunks(images: Iterable[ImageLike]) -> Iterator[tuple[list[str], Images]]:
-    ids, chunk, size = list[str](), list[Detached](), 0
+    ids, chunk, size = list[str](), list[Any](), 0
     for row, image in enumerate(images):
         ids.append(id_of(image, row))
         chunk.append(detached(image))
