@@ -1,4 +1,6 @@
-# Without the GPU, Triton puts the same repository on the CPU.
+# The same repository, on the CPU.
 services:
   triton:
+    environment:
+      LENET_DEVICE: cpu
     deploy: !reset null

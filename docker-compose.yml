@@ -2,14 +2,17 @@
 # On the CPU:                docker compose -f docker-compose.yml -f docker-compose.cpu.yml up
 services:
   triton:
-    # NVIDIA's image, with what the model lenet5_image needs and a user other than root.
+    # NVIDIA's image, with what the endpoints need and a user other than root.
     build:
       context: .
       dockerfile: serving/Dockerfile
       args:
         TRITON_TAG: ${TRITON_TAG:-26.07-py3}
-    shm_size: 1gb # requests reach lenet5_image through shared memory
-    restart: unless-stopped
+        ONNX_BACKEND: ${ONNX_BACKEND:-}
+    environment:
+      LENET_DEVICE: cuda # a server that cannot use a GPU does not start
+    shm_size: 1gb # requests reach the models in Python through shared memory
+    restart: on-failure:3 # not for ever, since a driver or a permission does not mend itself
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
     # Triton has no authentication, so only this machine may reach it.

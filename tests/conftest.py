@@ -2,6 +2,7 @@ import copy
 import os
 import shutil
 import socket
+from unittest import mock
 
 import hypothesis
 import numpy as np
@@ -29,6 +30,13 @@ for name in ("LENET_MODEL", "LENET_HEADERS", "LENET_CA_FILE"):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda") and not torch.cuda.is_available():
         pytest.skip("needs an NVIDIA GPU")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _servers_stop_at_once():
+    """An orderly stop takes Triton 3 s, and the tests start dozens. The command `lenet serve` still makes one."""
+    with mock.patch("lenet_serving.server._STOP_SECONDS", 1):
+        yield
 
 
 @pytest.fixture(scope="session")

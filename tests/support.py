@@ -3,18 +3,23 @@
 import csv
 import gzip
 import io
+import json
 import os
+import re
 import shutil
 import struct
 import subprocess
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pytest
+import urllib3
 from PIL import Image
 
+from benchmarks.load import body_of
 from lenet.datasets import open_dataset
 from lenet.readers import READERS
 
@@ -160,3 +165,29 @@ def stop_after(share):
             raise Stopped
 
     return progress
+
+
+def posted(server, model, files, **parameters):
+    """An endpoint's status over HTTP, and its outputs by name or its error."""
+    with urllib3.connection_from_url(server.url("http"), timeout=120, retries=False) as pool:
+        reply = pool.urlopen("POST", f"/v2/models/{model}/infer", body_of(files, **parameters))
+    found = reply.json()
+    return reply.status, found.get("error") or {output["name"]: output["data"] for output in found["outputs"]}
+
+
+def inferences(server):
+    """How many images each model has been run on, by Triton's metrics."""
+    text = urllib3.request("GET", f"http://127.0.0.1:{server.ports.metrics}/metrics").data.decode()
+    counts = Counter()
+    for model, count in re.findall(r'^nv_inference_count\{model="(\w+)".*\} (\d+)$', text, re.MULTILINE):
+        counts[model] += int(count)
+    return counts
+
+
+def documented_call(model, server, folder):
+    """The outputs of the shell command in docs/serving.md that calls that model, run in `folder`."""
+    required("curl")
+    (command,) = re.findall(rf"```sh\n([^`]*/{model}/infer[^`]*)```", (ROOT / "docs" / "serving.md").read_text())
+    command = command.replace("127.0.0.1:8000", f"127.0.0.1:{server.ports.http}")
+    done = subprocess.run(["sh", "-c", command], cwd=folder, capture_output=True, check=True, timeout=60)
+    return {output["name"]: output["data"] for output in json.loads(done.stdout)["outputs"]}

@@ -8,13 +8,14 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from lenet.arrays import Outputs, Pixels
-from lenet.client import CHUNK, Client, check_is_many
+from lenet.client import Client, check_is_many
 from lenet.errors import LenetError
 from lenet.files.images import ImageLike
 from lenet.files.writing import StrPath
 from lenet.model.card import ModelCard
 from lenet.pages.results import Page
 from lenet.readers.constraints import LengthLike
+from lenet.readers.many import CHUNK
 from lenet.results import Prediction, Reading
 
 if TYPE_CHECKING:

@@ -17,22 +17,19 @@ from lenet.model.repository import CONFIG, GRAPH, LOCK, cards_in, read_config, v
 from lenet.runtime.address import NAME
 from lenet.runtime.embedded import open_session
 from lenet_export.checks import checked_graph
-from lenet_export.passes import VECTOR_BITS
+from lenet_export.served import for_serving
 from lenet_training.runs import Run
 
 MAX_BATCH_SIZE = 4096  # a request costs a few milliseconds whatever its size, so bulk work wants large ones
-_MAX_FIELDS = 1024  # each is several times as wide
+_MAX_FIELDS = 32  # each may have 4,608 columns, and the line network takes 3 kB for a column
 _LABELS = "labels.txt"
-_IMAGE_MODEL = b"from lenet_serving.image_model import TritonPythonModel  # noqa: F401\n"
 
 
 def usual_name(card: ModelCard) -> str:
     return shipped.FIELD_MODEL_NAME if card.geometry else shipped.MODEL_NAME
 
 
-def export_repository(
-    run: Run, root: Path, name: str | None = None, *, switch: bool = True, vector_bits: int = VECTOR_BITS[0]
-) -> Path:
+def export_repository(run: Run, root: Path, name: str | None = None, *, switch: bool = True) -> Path:
     """Add the run as the model's next version, unless it is the newest already, and return that version's folder.
 
     With `switch` it becomes the live one. Triton refuses to start over one broken version, so a version is checked
@@ -41,20 +38,34 @@ def export_repository(
     name = usual_name(run.card) if name is None else name
     if not re.fullmatch(NAME, name, re.ASCII):
         raise InputError(f"{name!r} cannot name a model; use letters, digits, dots, dashes and underscores")
-    graph, model = checked_graph(run, vector_bits), root / name
+    graph, model = for_serving(checked_graph(run)), root / name
     with locked(root / LOCK):
         if model.exists() and any(model.iterdir()):
             version = _add_version(graph, run.card, model, switch)
         else:
-            config = _filled("config.pbtxt.in", name, run) + _lines_for(version := 1, run.card, graph)
-            _put(model, {f"1/{GRAPH}": graph, _LABELS: _labels(run.card), CONFIG: config.encode()}, root)
-        if not (images := root / f"{name}_image").exists():
-            _put(
-                images,
-                {"1/model.py": _IMAGE_MODEL, CONFIG: _filled("image_config.pbtxt.in", name, run).encode()},
-                root,
-            )
+            version = 1
+            _put(model, first_version(graph, run.card, name), root)
+        for endpoint, contents in endpoints(run.card, name).items():
+            if not (root / endpoint).exists():
+                _put(root / endpoint, contents, root)
     return model / str(version)
+
+
+def first_version(graph: bytes, card: ModelCard, name: str) -> dict[str, bytes]:
+    """The files of a new model, by their paths in its folder."""
+    config = _filled("config.pbtxt.in", name, card) + _lines_for(1, card, graph)
+    return {f"1/{GRAPH}": graph, _LABELS: _labels(card), CONFIG: config.encode()}
+
+
+def endpoints(card: ModelCard, name: str) -> dict[str, dict[str, bytes]]:
+    """Likewise for each of the models that take files on its behalf."""
+    return {
+        f"{name}_{kind}": {
+            "1/model.py": f"from lenet_serving.{kind}_model import TritonPythonModel  # noqa: F401\n".encode(),
+            CONFIG: _filled(f"{kind}_config.pbtxt.in", name, card).encode(),
+        }
+        for kind in (("image", "page") if card.geometry else ("image",))
+    }
 
 
 def _add_version(graph: bytes, card: ModelCard, model: Path, switch: bool) -> int:
@@ -81,8 +92,8 @@ def _kind_of(card: ModelCard) -> tuple[str, tuple[str, ...]]:
     return card.preprocessing, card.outputs
 
 
-def _filled(template: str, name: str, run: Run) -> str:
-    text, card = Template(files("lenet_export").joinpath(template).read_text(encoding="utf-8")), run.card
+def _filled(template: str, name: str, card: ModelCard) -> str:
+    text = Template(files("lenet_export").joinpath(template).read_text(encoding="utf-8"))
     fields = card.geometry is not None
     dims = f"{'-1, ' * fields}{len(card.labels)}"
     distances = f'output {{ name: "{DISTANCES}" data_type: TYPE_FP32 dims: [{dims}] }}\n'

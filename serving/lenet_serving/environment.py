@@ -25,7 +25,6 @@ log = logging.getLogger(__name__)
 TRITON = "nvidia-pytriton==0.7.0"
 _PACKAGES = (Path(lenet.__file__).parent, Path(__file__).parent)
 _PYTHONS = ("3.11", "3.12")  # NumPy 1 has no wheels for later ones
-_BACKEND = Path(__file__).with_name("onnxruntime_backend.py")
 _PYTHON = sysconfig.get_python_version()
 
 
@@ -66,12 +65,10 @@ class Environment:
         shutil.rmtree(self.root, ignore_errors=True)
         _run([sys.executable, "-m", "venv", str(self.root)])
         _run([str(self.python), *install.PIP, TRITON])
-        _run([str(self.python), "-P", install.__file__, *map(str, _PACKAGES)])
+        _run([str(self.python), "-P", install.__file__, str(self.backends), *map(str, _PACKAGES)])
         stub = self._triton / "python_backend_stubs" / _PYTHON / "triton_python_backend_stub"
         for program in (self.binary, Path(shutil.copy(stub, self.backends / "python"))):
             program.chmod(0o755)
-        (self.backends / "onnxruntime").mkdir()
-        shutil.copy(_BACKEND, self.backends / "onnxruntime" / "model.py")
 
 
 def _own_variables() -> dict[str, str]:
@@ -90,9 +87,7 @@ def ensure_environment() -> Environment:
         raise ServerError(
             f"Triton without Docker needs Linux and Python {' or '.join(_PYTHONS)}; use `docker compose up`"
         )
-    recipe = (
-        repr((TRITON, install.REQUIREMENTS, _PACKAGES, sys.base_prefix, sys.version)).encode() + _BACKEND.read_bytes()
-    )
+    recipe = repr((TRITON, _PACKAGES, sys.base_prefix, sys.version)).encode() + Path(install.__file__).read_bytes()
     environment = Environment(cache_folder() / f"triton-{hashlib.sha256(recipe).hexdigest()[:12]}")
     complete = environment.root / "complete"
     with locked(environment.root.with_suffix(".lock")):

@@ -4,16 +4,18 @@ import contextlib
 import http.client
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
+import tempfile
 import time
 import uuid
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from lenet.errors import ModelError, ServerError
+from lenet.errors import DeviceError, ModelError, ServerError
 from lenet.files.writing import cache_folder
 from lenet.model import shipped
 from lenet_serving import launch
@@ -85,6 +87,8 @@ def serve(repository: Path = shipped.REPOSITORY, ports: Ports = Ports()) -> Iter
     """A server with all its models ready, for the length of the block. It also ends with the calling thread."""
     if not any(repository.glob("*/config.pbtxt")):
         raise ModelError(f"{repository} is not a model repository; make one with `lenet export RUN --repository DIR`")
+    if os.environ.get(launch.DEVICE) == "cuda":
+        raise DeviceError(f"{launch.DEVICE} is cuda, but `lenet serve` runs on the CPU; use `docker compose up`")
     ports.check_free()
     environment = ensure_environment()
     region = f"lenet_{uuid.uuid4().hex[:12]}_"
@@ -101,13 +105,14 @@ def serve(repository: Path = shipped.REPOSITORY, ports: Ports = Ports()) -> Iter
         ),
     ]
     log = cache_folder() / f"triton-{ports.http}.log"
+    scratch = tempfile.mkdtemp(prefix=region)
     with log.open("wb") as output:
         process = subprocess.Popen(
             [environment.python, "-P", "-m", launch.__name__, environment.binary, *options],
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=subprocess.STDOUT,
-            env=environment.variables() | {launch.PARENT: str(os.getpid())},
+            env=environment.variables() | {launch.PARENT: str(os.getpid()), "TMPDIR": scratch},
             start_new_session=True,
         )
     try:
@@ -121,6 +126,7 @@ def serve(repository: Path = shipped.REPOSITORY, ports: Ports = Ports()) -> Iter
         yield server
     finally:
         _stop(process, region)
+        shutil.rmtree(scratch)
 
 
 def _stop(process: subprocess.Popen[bytes], region: str) -> None:

@@ -48,6 +48,7 @@ def test_the_file_is_standard_onnx_and_self_contained(fresh, run, which):
     assert signature(model.graph.output) == [
         ("probabilities", onnx.TensorProto.FLOAT, ["N", 10]),
         ("distances", onnx.TensorProto.FLOAT, ["N", 10]),
+        ("fingerprint", onnx.TensorProto.INT64, ["N", 1]),
     ]
     assert b'.py"' not in path.read_bytes()
     assert b"site-packages" not in path.read_bytes()
@@ -121,7 +122,7 @@ def test_the_config_has_the_gpu_settings_that_parity_needs(fresh):
     assert config.instance_group[0].kind == model_config_pb2.ModelInstanceGroup.KIND_AUTO
     assert config.HasField("dynamic_batching")
     assert [warmup.batch_size for warmup in config.model_warmup] == [1, config.max_batch_size]
-    assert [output.label_filename for output in config.output] == ["labels.txt", ""]
+    assert [output.label_filename for output in config.output] == ["labels.txt", "", ""]
 
 
 def test_a_later_export_adds_a_version_and_keeps_the_users_edits(fresh, run, other_run, tmp_path):

@@ -22,7 +22,8 @@ def service(*files, variables=None):
 
 def test_the_default_takes_a_gpu_and_exposes_nothing():
     triton = service("docker-compose.yml")
-    assert triton["build"]["args"] == {"TRITON_TAG": "26.07-py3"}
+    assert triton["build"]["args"] == {"TRITON_TAG": "26.07-py3", "ONNX_BACKEND": ""}
+    assert (triton["environment"], triton["restart"]) == ({"LENET_DEVICE": "cuda"}, "on-failure:3")
     dockerfile = (ROOT / triton["build"]["dockerfile"]).read_text()
     assert "FROM nvcr.io/nvidia/tritonserver:${TRITON_TAG}" in dockerfile
     assert re.search(r"^USER [1-9]", dockerfile, re.MULTILINE)
@@ -40,6 +41,7 @@ def test_the_default_takes_a_gpu_and_exposes_nothing():
 def test_the_cpu_override_drops_the_gpu_and_nothing_else():
     on_gpu = service("docker-compose.yml")
     del on_gpu["deploy"]
+    on_gpu["environment"]["LENET_DEVICE"] = "cpu"
     assert service("docker-compose.yml", "docker-compose.cpu.yml") == on_gpu
 
 

@@ -1,9 +1,6 @@
 import base64
 import io
-import json
-import re
 import shutil
-import subprocess
 
 import numpy as np
 import pillow_heif
@@ -13,12 +10,13 @@ import urllib3
 from PIL import Image
 from tritonclient.utils import InferenceServerException
 
+from benchmarks.load import photo_of
 from lenet import Client
 from lenet_serving import install
 from lenet_serving.server import Ports, serve
 from lenet_serving.switch import switch
 from tests.scenes import SCENES, ink_of
-from tests.support import ROOT, png, required
+from tests.support import ROOT, documented_call, inferences, png, posted, wait_until
 
 TEXTS = ("label", "guess", "status", "error", "reason")
 
@@ -72,12 +70,8 @@ def test_and_on_real_files(plain, client, shared):
 
 
 def test_the_curl_call_in_the_docs(server, sample, tmp_path):
-    required("curl")
-    (command,) = re.findall(r"```sh\n([^`]*lenet5_image/infer[^`]*)```", (ROOT / "docs" / "serving.md").read_text())
     (tmp_path / "seven.png").write_bytes(png(~np.kron(sample[0][0], np.ones((9, 9), "u1"))))
-    command = command.replace("127.0.0.1:8000", f"127.0.0.1:{server.ports.http}")
-    done = subprocess.run(["sh", "-c", command], cwd=tmp_path, capture_output=True, check=True, timeout=60)
-    outputs = {output["name"]: output["data"] for output in json.loads(done.stdout)["outputs"]}
+    outputs = documented_call("lenet5_image", server, tmp_path)
     assert (outputs["label"], outputs["status"], outputs["error"]) == (["7"], ["ok"], [""])
 
 
@@ -94,15 +88,61 @@ def test_an_oversized_request_is_refused(plain, sample):
     assert ask(plain, [png(sample[0][0])])[0][0][0] == "7"
 
 
-def test_follows_a_switch(second_version, sample, tmp_path):
-    repository, files = shutil.copytree(second_version, tmp_path / "repository"), list(map(png, sample[0][:20]))
-    with (
-        serve(repository, Ports.any_free()) as server,
-        tritonclient.grpc.InferenceServerClient(f"127.0.0.1:{server.ports.grpc}") as plain,
-    ):
+def test_every_network_is_one_of_the_servers_models(server, sample, clear_numbers):
+    before = inferences(server)
+    assert posted(server, "lenet5_image", [photo_of(sample[0][0], (320, 240))])[1]["label"] == ["7"]
+    counts = inferences(server) - before
+    assert counts["lenet5"] == 1
+    assert any(name.endswith("finder") for name in counts)
+    assert posted(server, "lenet5_field_image", [png(~clear_numbers[0][0])])[1]["label"] == [clear_numbers[1][0]]
+    assert {"lenet5_field", "lenet_line_finder"} <= set(inferences(server) - before)
+
+
+@pytest.mark.parametrize("rules", [{"length": 4}, {"length": "4-6"}, {"pattern": r"[0-4]\d*"}])
+def test_a_length_or_pattern_is_as_for_read(server, client, clear_numbers, rules):
+    files = [png(~row) for row in clear_numbers[0][:8]]
+    _, outputs = posted(server, "lenet5_field_image", files, **rules)
+    rows = list(client.read_many(files, **rules))
+    assert [outputs[name] for name in TEXTS] == [[getattr(row, name) for row in rows] for name in TEXTS]
+    assert any(outputs["reason"]) or rules == {"length": "4-6"}
+
+
+@pytest.mark.parametrize(
+    ("model", "parameters", "cause"),
+    [
+        ("lenet5_field_image", {"patern": "1"}, "not 'patern'"),
+        ("lenet5_field_image", {"pattern": "("}, "not a regular expression"),
+        ("lenet5_field_image", {"pattern": "abc"}, "no reading can match"),
+        ("lenet5_field_image", {"length": 0}, "a length is"),
+        ("lenet5_image", {"length": 1}, "reads single characters"),
+    ],
+)
+def test_a_parameter_that_cannot_be_kept_is_refused(server, sample, model, parameters, cause):
+    status, error = posted(server, model, [png(sample[0][0])], **parameters)
+    assert status == 400
+    assert cause in error
+
+
+def test_follows_a_switch_with_all_rows_of_a_reply_from_one_version(second_version, sample, tmp_path):
+    repository, files = shutil.copytree(second_version, tmp_path / "repository"), list(map(png, sample[0][:200]))
+    right = {n: list(Client(repository / "lenet5" / str(n) / "model.onnx").predict_many(files)) for n in (1, 2)}
+
+    def answering_version():
+        _, outputs = posted(server, "lenet5_image", files)
+        (version,) = (
+            version
+            for version, rows in right.items()
+            if outputs["status"] == [row.status for row in rows]
+            and np.allclose(outputs["confidence"], [row.confidence for row in rows], atol=1e-4)
+        )
+        return version
+
+    with serve(repository, Ports.any_free()) as server:
         for version in (1, 2, 1):
             switch(repository, "lenet5", version)
-            assert_as_the_client(plain, Client(repository / "lenet5" / str(version) / "model.onnx"), files)
+            wait_until(lambda version=version: answering_version() == version)
+        (repository / "lenet5" / "config.pbtxt").write_text("half an edit")
+        assert answering_version() == 1
 
 
 def test_model_control_and_log_settings_are_closed(server, plain):

@@ -1,4 +1,4 @@
-"""Which version of a model in a Triton repository is live.
+"""A model in a Triton repository: which version is live, and which card a reply belongs to.
 
 A model's config lists the versions to load, and Triton answers with the highest of them. Those below it stay
 loaded, so that a job that began on one can finish on it. A running server notices a changed config by itself.
@@ -8,11 +8,24 @@ import json
 import re
 from pathlib import Path
 
+from lenet.arrays import Outputs
 from lenet.errors import ModelError
 from lenet.model.card import KEY, ModelCard
+from lenet.model.preprocessing import MAX_WIDTH, SIDE
 
 CONFIG, GRAPH, LOCK = "config.pbtxt", "model.onnx", ".lock"
+FINGERPRINT = "fingerprint"  # an output, INT64 [N, 1], which repositories of format 1 lack
+MOST_PIXELS = SIDE * MAX_WIDTH * 9 // 8  # of one image: the widest line, when a reader has stretched it
 _POLICY = re.compile(r"^(version_policy\s*\{\s*specific\s*\{\s*versions:\s*\[)([\d,\s]+)", re.MULTILINE)
+
+
+def as_number(fingerprint: str) -> int:
+    return int.from_bytes(bytes.fromhex(fingerprint), signed=True)
+
+
+def fingerprint_in(outputs: Outputs) -> str:
+    """Of the card that the graph was exported with, or nothing if the reply does not say."""
+    return int(outputs[FINGERPRINT][0, 0]).to_bytes(8, signed=True).hex() if FINGERPRINT in outputs else ""
 
 
 def read_config(model: Path) -> str:
@@ -30,6 +43,11 @@ def live_version(config: str) -> int:
     policy = _POLICY.search(config)
     assert policy is not None
     return max(map(int, re.findall(r"\d+", policy[2])))
+
+
+def max_batch_size(config: str) -> int:
+    found = re.search(r"^\s*max_batch_size\s*:\s*(\d+)", config, re.MULTILINE)
+    return int(found[1]) if found else 1
 
 
 def versions_with_cards(config: str) -> set[int]:

@@ -16,5 +16,7 @@ def graph_of(name: str) -> Path:
 
 
 MODEL, FIELD_MODEL = graph_of(MODEL_NAME), graph_of(FIELD_MODEL_NAME)
-# They always run in process, as a part of preprocessing.
+# They are a part of preprocessing, and so belong to the release and not to a repository.
 CHARACTER_FINDER, LINE_FINDER = (_PACKAGE / "vision" / f"{name}-finder.onnx" for name in ("character", "line"))
+QUICK_FINDER = _PACKAGE / "vision" / "quick-finder.onnx"
+FINDERS = tuple(sorted(_PACKAGE.glob("vision/*-finder.onnx")))

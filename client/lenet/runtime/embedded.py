@@ -16,6 +16,7 @@ from lenet.arrays import Outputs, Pixels
 from lenet.errors import DeviceError, ModelError, one_line
 from lenet.model import card, seal
 from lenet.model.preprocessing import SIDE
+from lenet.model.vectors import for_this_processor
 from lenet.runtime.base import Deadline, Model, Settings
 from lenet.workers import cores
 
@@ -51,7 +52,7 @@ def open_session(
             if device == "cuda":
                 raise
     try:
-        return ort.InferenceSession(model, options, providers=[_CPU], enable_fallback=False)
+        return ort.InferenceSession(for_this_processor(model), options, providers=[_CPU], enable_fallback=False)
     except Exception as error:  # the runtime's errors have no common base
         raise ModelError(f"{origin} is not a usable ONNX model ({one_line(error)}); export it again") from error
 

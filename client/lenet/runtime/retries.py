@@ -20,7 +20,7 @@ _NOT_SERVED_GRACE = 2.0  # seconds; a server that is stopping drops its models b
 _STALLED = 2.0  # seconds, after which one line tells a user why
 # From 20 ms to 1 s, half of it by chance: callers that failed together must not return so.
 _PAUSES = tenacity.wait_exponential(0.01, max=0.5) + tenacity.wait_random_exponential(0.01, max=0.5)
-_PASSING = tenacity.retry_if_exception_type((UnavailableError, NotServedError))
+_PASSING = (UnavailableError, NotServedError)
 
 
 class Retries:
@@ -28,22 +28,37 @@ class Retries:
 
     def __init__(self, deadline: Deadline, closed: threading.Event) -> None:
         self._deadline, self._closed = deadline, closed
-        self._patience, self._warned = _FIRST_ATTEMPT, False
+        self._patience, self._warned, self._began = _FIRST_ATTEMPT, False, time.monotonic()
         self._missing_since: float | None = None
 
     def call(self, attempt: Callable[[float], Result]) -> Result:
         """`attempt` is given the seconds that it may take."""
+        try:
+            result = self._try(attempt)  # setting up retries would take a tenth of a small request's time
+        except _PASSING as error:
+            result = self._again(attempt, [error])
+        self._deadline.renew()
+        return result
+
+    def _again(self, attempt: Callable[[float], Result], failures: list[Exception]) -> Result:
+        def counting_the_first() -> Result:
+            if failures:
+                raise failures.pop()
+            return self._try(attempt)
+
         retrying = tenacity.Retrying(
-            retry=_PASSING, wait=_PAUSES, stop=self._is_hopeless, before_sleep=self._note, sleep=self._pause
+            retry=tenacity.retry_if_exception_type(_PASSING),
+            wait=_PAUSES,
+            stop=self._is_hopeless,
+            before_sleep=self._note,
+            sleep=self._pause,
         )
         try:
-            result: Result = retrying(self._try, attempt)
+            return retrying(counting_the_first)
         except tenacity.RetryError as stopped:
             if isinstance(error := stopped.last_attempt.exception(), NotServedError):
                 raise error from None
             raise DeadlineError(f"gave up after {self._deadline.seconds:g} s: {error}") from None
-        self._deadline.renew()
-        return result
 
     def _try(self, attempt: Callable[[float], Result]) -> Result:
         if self._closed.is_set():
@@ -63,7 +78,7 @@ class Retries:
         return is_gone or self._deadline.left() <= state.upcoming_sleep
 
     def _note(self, state: tenacity.RetryCallState) -> None:
-        is_news = not self._warned and (state.seconds_since_start or 0) > _STALLED
+        is_news = not self._warned and time.monotonic() - self._began > _STALLED
         self._warned |= is_news
         cause = str(state.outcome and state.outcome.exception()).partition(";")[0]
         log.log(

@@ -25,6 +25,7 @@ _PASSING_TOO = re.compile("Server not ready|Server is stopping|not healthy|RST_S
 _UNTRUSTED = re.compile(
     "CERTIFICATE_VERIFY_FAILED|certificate verify failed|Peer name .* is not in peer certificate|Hostname"
 )
+_FITS_THE_SOCKET = 32 << 10  # bytes
 
 
 class NotServedError(ModelError):
@@ -81,8 +82,8 @@ class _Protocol:
 
 
 class _Grpc(_Protocol):
-    """tritonclient's stubs, called as futures. Its blocking calls outlast their deadline for as long as a large
-    request is stuck in the socket of a frozen server.
+    """tritonclient's stubs. A blocking call outlasts its deadline for as long as a large request is stuck in the
+    socket of a frozen server, and a future starts a thread. So a call blocks only while little is on its way.
     """
 
     def __init__(self, address: Address, settings: Settings) -> None:
@@ -108,10 +109,25 @@ class _Grpc(_Protocol):
         else:
             self._channel = grpc.insecure_channel(address.endpoint, options)
         self._stub = tritonclient.grpc.service_pb2_grpc.GRPCInferenceServiceStub(self._channel)
+        self._metadata, self._counting = tuple(self._headers.items()), threading.Lock()
+        self._unanswered, self._answers = 0, True  # bytes; and whether the last call was answered
 
-    def _call(self, method: Any, request: Any, seconds: float) -> Any:
+    def _call(self, method: Any, request: Any, seconds: float, size: int = 0) -> Any:
+        with self._counting:
+            self._unanswered += size
+        reply = None
         try:
-            call = method.future(request, seconds, tuple(self._headers.items()))
+            reply = self._reply(method, request, seconds, blocks=self._answers and self._unanswered <= _FITS_THE_SOCKET)
+            return reply
+        finally:
+            with self._counting:
+                self._unanswered, self._answers = self._unanswered - size, reply is not None
+
+    def _reply(self, method: Any, request: Any, seconds: float, *, blocks: bool) -> Any:
+        try:
+            if blocks:
+                return method(request, seconds, self._metadata)
+            call = method.future(request, seconds, self._metadata)
             return call.result(seconds)
         except self._grpc.FutureTimeoutError:
             call.cancel()
@@ -142,7 +158,7 @@ class _Grpc(_Protocol):
             inputs=[{"name": INPUT, "datatype": "UINT8", "shape": batch.shape}],
             raw_input_contents=[batch.tobytes()],
         )
-        reply = self._call(self._stub.ModelInfer, request, seconds)
+        reply = self._call(self._stub.ModelInfer, request, seconds, batch.nbytes)
         result = self._api.InferResult(reply)
         return {output.name: result.as_numpy(output.name) for output in reply.outputs}, reply.model_version
 

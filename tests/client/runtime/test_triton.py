@@ -16,6 +16,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import tritonclient.grpc
+from tritonclient.utils import InferenceServerException
 
 from lenet import Client, DeadlineError, LenetError, ModelError, ServerError, UnavailableError
 from lenet.model import shipped
@@ -23,7 +24,7 @@ from lenet_export.repository import export_repository
 from lenet_serving.server import Ports, serve
 from lenet_serving.switch import switch
 from lenet_training.runs import Run, card_for, load_run
-from tests.support import assert_one_line_error, edit_weights, lenet, wait_until
+from tests.support import FORMATS, assert_one_line_error, edit_weights, lenet, png, posted, wait_until
 
 SCHEMES = ["grpc", "http"]
 
@@ -80,7 +81,10 @@ with lenet.Client("{server.url(scheme)}", timeout=1) as client:
     assert "DeadlineError: gave up after 1 s" in done.stderr.splitlines()[-1]
 
 
-def test_100_000_images_through_every_fault_each_get_one_right_answer(second_version, sample, batch, tmp_path, caplog):
+def test_100_000_images_through_every_fault_each_get_one_right_answer(
+    second_version, sample, batch, tmp_path, caplog, monkeypatch
+):
+    monkeypatch.setattr("lenet_serving.server._STOP_SECONDS", 10)
     caplog.set_level("DEBUG", "lenet")
     repository, ports = shutil.copytree(second_version, tmp_path / "repository"), Ports.any_free()
     config = repository / "lenet5" / "config.pbtxt"
@@ -134,6 +138,7 @@ def test_100_000_images_through_every_fault_each_get_one_right_answer(second_ver
                         wait_until(lambda c=client, f=fingerprint: c.infer(batch[:1]) and c.card.fingerprint == f)
                     wait_until(send(20))
                 send(10)
+            monkeypatch.undo()
             with serve(repository, ports):  # the last stop was an orderly one
                 allowed.release(200)
                 for job in jobs:
@@ -205,6 +210,48 @@ def test_a_server_restarted_on_another_model_never_mixes_their_cards(other_repos
         assert client.card == other_run.card
         with pytest.raises(ModelError, match="is now model"):
             pinned.predict(sample[0][0])
+
+
+def calls_for(client, batch, monkeypatch):
+    """What goes over the wire for three requests."""
+    transport, calls = client._session._backend._transport, []
+    for name in ("infer", "config", "versions"):
+        call = getattr(transport, name)
+        monkeypatch.setattr(transport, name, lambda *given, name=name, call=call: calls.append(name) or call(*given))
+    for _ in range(3):
+        client.infer(batch[:1])
+    return calls
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_a_request_is_one_round_trip(server, scheme, batch, monkeypatch):
+    with Client(server.url(scheme)) as client:
+        assert calls_for(client, batch, monkeypatch) == ["infer"] * 3
+
+
+def test_a_stored_repository_whose_replies_name_no_card_keeps_the_guarantee_and_the_limit(batch, monkeypatch):
+    ports = Ports.any_free()
+    with serve(FORMATS / "2" / "repository", ports) as stored, Client(stored.url("grpc")) as client:
+        assert calls_for(client, batch, monkeypatch) == ["infer", "config"] * 3
+        tensor = tritonclient.grpc.InferInput("image", [1, 1, 32, 4624], "UINT8")
+        tensor.set_data_from_numpy(np.zeros(tensor.shape(), "u1"))
+        with (
+            tritonclient.grpc.InferenceServerClient(f"127.0.0.1:{ports.grpc}") as plain,
+            pytest.raises(InferenceServerException, match=r"INVALID_ARGUMENT.*147,456 pixels"),
+        ):
+            plain.infer("lenet5_field", [tensor])
+
+
+def test_another_models_graph_under_a_card_gives_no_answer(other_repository, sample, tmp_path):
+    repository = shutil.copytree(other_repository, tmp_path / "repository")
+    shutil.copy(shipped.MODEL, repository / "lenet5" / "1" / "model.onnx")
+    with serve(repository, Ports.any_free()) as server:
+        with pytest.raises(ModelError, match="another model than its config"):
+            Client(server.url("grpc"))
+        assert posted(server, "lenet5_image", [png(sample[0][0])]) == (
+            503,
+            "version 1 of lenet5 is not the model in its config",
+        )
 
 
 def test_a_pinned_client_keeps_its_model_of_fields_too(numbers, tmp_path):

@@ -1,0 +1,1 @@
+from lenet_serving.page_model import TritonPythonModel  # noqa: F401
