@@ -20,7 +20,7 @@ import pyarrow as pa
 
 from lenet.client import Client
 from lenet.datasets import Chunk, Dataset
-from lenet.errors import DatasetError, LenetError, ModelError, one_line
+from lenet.errors import DatasetError, DeviceError, LenetError, ModelError, one_line
 from lenet.model import shipped
 from lenet.readers import Rules
 from lenet.runtime.address import is_url
@@ -29,6 +29,8 @@ from lenet.scoring.work import Work
 
 # Chunks go to Ray in waves, so that the driver's memory does not grow with the source.
 _CHUNKS_PER_CPU, _MOST_CHUNKS = 16, 512
+# With a GPU, Ray wants a batch size, and unless told otherwise starts a process, and so CUDA, for every chunk.
+_ON_A_GPU = {"num_gpus": 0.25, "batch_size": 1, "max_calls": 0}
 
 
 @dataclass(frozen=True)
@@ -107,16 +109,17 @@ def on_ray(client: Client, dataset: Dataset, done: int, work: Work) -> Batches:
     options |= {"headers": dict(settings.headers), "fields": client.reads_fields}
     folder = dataset.source.absolute() if dataset.source.is_dir() else None
     task = _Task(model, options, client.rules, _identity(client, work), folder, work)
-    share = {"num_gpus": 0.25} if device == "cuda" else {}
 
     with _connected() as ray:
-        chunks = dataset.chunks_after(done)
+        if device == "cuda" and not ray.cluster_resources().get("GPU"):  # its tasks would wait for ever
+            raise DeviceError("Ray has no GPU; add a node with one, or choose the device `cpu`")
+        chunks, placement = dataset.chunks_after(done), _ON_A_GPU if device == "cuda" else {"batch_size": None}
         size = min(_CHUNKS_PER_CPU * max(1, int(ray.cluster_resources().get("CPU", 1))), _MOST_CHUNKS)
         while wave := [pa.table({"chunk": [pickle.dumps(chunk)]}) for chunk in islice(chunks, size)]:
             data = ray.data.from_arrow(wave)
             data.context.execution_options.preserve_order = True
             try:
-                for row in data.map_batches(task.__call__, batch_size=None, **share).iter_rows():
+                for row in data.map_batches(task.__call__, **placement).iter_rows():
                     if isinstance(result := pickle.loads(row["result"]), LenetError):
                         raise result
                     yield result

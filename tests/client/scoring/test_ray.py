@@ -2,6 +2,8 @@ import os
 import subprocess
 import sys
 
+import torch
+
 from tests.support import assert_same_rows, lenet
 
 # Never somebody's cluster: each test starts a Ray of its own, on loopback.
@@ -54,3 +56,31 @@ def test_and_so_does_ray_against_triton(server, pile, tmp_path):
     assert done.returncode == 0, done.stderr
     lenet(*arguments, tmp_path / "local.csv")
     assert_same_rows(tmp_path / "ray.csv", tmp_path / "local.csv")
+
+
+# Ray is told of a GPU that is not there, and the driver that its model is on it. Workers then look for CUDA.
+ON_A_GPU = """
+import os
+from dataclasses import replace
+from lenet import Client, DeviceError
+from lenet.datasets import open_dataset
+from lenet.model import shipped
+from lenet.scoring import ray_engine
+from lenet.scoring.work import Work
+
+os.environ["RAY_OVERRIDE_RESOURCES"] = '{"GPU": 1, "CPU": 1}'
+client = Client(device="cpu")
+client._session._backend.model = replace(client.model, device="cuda")
+try:
+    next(ray_engine.on_ray(client, open_dataset(shipped.MNIST_SAMPLE), 0, Work()))
+    print("scored")
+except DeviceError as error:
+    print(str(error).partition(":")[0])
+"""
+
+
+def test_with_a_model_on_a_gpu_chunks_reach_a_worker():
+    command = [sys.executable, "-c", ON_A_GPU]
+    done = subprocess.run(command, env=LOCAL, capture_output=True, text=True, timeout=200, check=False)
+    outcome = "scored" if torch.cuda.is_available() else "CUDA cannot be used"
+    assert done.stdout.splitlines()[-1:] == [outcome], done.stderr
