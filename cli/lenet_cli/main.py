@@ -14,6 +14,7 @@ import sys
 import warnings
 from collections.abc import Callable
 
+from lenet_cli.extras import EXTRAS, how_to_install
 from lenet_cli.terminal import FAILED, INTERRUPTED, WRONG_USAGE, LogLines, say
 
 _MODULES = {
@@ -22,6 +23,7 @@ _MODULES = {
     "score": "score",
     "extract": "extract",
     "template": "extract",
+    "review": "review",
     "train": "train",
     "export": "export",
     "verify": "export",
@@ -29,11 +31,6 @@ _MODULES = {
     "switch": "serve",
     "info": "info",
 }
-# The extra that brings each optional package.
-_EXTRAS = dict.fromkeys(
-    ("matplotlib", "onnx", "onnxscript", "pydantic", "pydantic_core", "safetensors", "torch"), "train"
-)
-_EXTRAS["ray"] = "ray"
 
 Command = Callable[[list[str]], int]  # from its arguments to the exit status
 
@@ -83,9 +80,9 @@ def _run(arguments: list[str]) -> int:
     except OSError as error:
         cause = f"{error.filename2 or error.filename}: {error.strerror}" if error.filename else str(error)
     except ModuleNotFoundError as error:
-        if (extra := _EXTRAS.get((error.name or "").partition(".")[0])) is None:
+        if (extra := EXTRAS.get((error.name or "").partition(".")[0])) is None:
             raise
-        cause = f"this needs {error.name}; install the `{extra}` extra, in a clone with: pip install '.[{extra}]'"
+        cause = f"this needs {error.name}; {how_to_install(extra)}"
     else:
         return status
     say(f"error: {cause}")

@@ -102,8 +102,8 @@ class Parser(argparse.ArgumentParser):
         add("--restart", action="store_true", help="discard an unfinished job for this --out")
         add("--engine", choices=("local", "ray"), default="local", help="ray uses RAY_ADDRESS, or starts a Ray here")
 
-    def add_split(self) -> None:
-        self.add_argument("--split", metavar="NAME", help="which part, as train, val or test; or `all`")
+    def add_split(self, group: "argparse._ActionsContainer | None" = None) -> None:
+        (group or self).add_argument("--split", metavar="NAME", help="which part, as train, val or test; or `all`")
 
     def add_labels(self) -> None:
         self.add_argument(
@@ -111,9 +111,12 @@ class Parser(argparse.ArgumentParser):
             metavar="FILE",
             help="a table or workbook of file,label; an array of labels; `folders`; or `none`",
         )
-        self.add_argument("--label-column", metavar="NAME|first|last", help="where it is unclear")
-        self.add_split()
-        self.add_argument(
+        self.add_opening(self)
+
+    def add_opening(self, group: "argparse._ActionsContainer") -> None:
+        group.add_argument("--label-column", metavar="NAME|first|last", help="where it is unclear")
+        self.add_split(group)
+        group.add_argument(
             "--transposed",
             action=argparse.BooleanOptionalAction,
             help="the images are stored with rows for columns; by default only for files named as EMNIST's are",

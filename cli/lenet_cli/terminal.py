@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -38,8 +39,8 @@ def print_table(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> Non
 
 
 @contextmanager
-def progress_bars() -> Iterator["Progress"]:
-    """One bar for each task, with its rate and the time left."""
+def progress_bars(after: float = 0) -> Iterator["Progress"]:
+    """One bar for each task, with its rate and the time left; but none in the first `after` seconds."""
     from rich import progress as rich
     from rich.console import Console
     from rich.text import Text
@@ -52,9 +53,11 @@ def progress_bars() -> Iterator["Progress"]:
     columns = ("{task.description}", rich.BarColumn(), rich.MofNCompleteColumn(), Rate())
     remaining = rich.TimeRemainingColumn(elapsed_when_finished=True)
     bars = rich.Progress(*columns, remaining, console=Console(stderr=True), refresh_per_second=4, redirect_stdout=False)
-    tasks: dict[str, rich.TaskID] = {}
+    tasks, due = dict[str, rich.TaskID](), time.monotonic() + after
 
     def show(task: str, done: int, total: int | None) -> None:
+        if time.monotonic() < due:
+            return
         if task not in tasks:
             bars.start()
             tasks[task] = bars.add_task(task, completed=done)

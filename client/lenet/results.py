@@ -37,6 +37,7 @@ class Reason(StrEnum):
     CHECK = "check"
     NO_FIT = "no_fit"
     NO_TABLE = "no_table"
+    ILLEGIBLE = "illegible"  # to a person who reviewed it
 
     @property
     def status(self) -> Status:
@@ -46,6 +47,7 @@ class Reason(StrEnum):
 _STATUSES = {
     Reason.NONE: Status.OK,
     Reason.NOT_A_DIGIT: Status.REJECTED,
+    Reason.ILLEGIBLE: Status.REJECTED,
     Reason.EMPTY: Status.BLANK,
     Reason.UNREADABLE: Status.ERROR,
 }

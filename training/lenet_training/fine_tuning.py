@@ -5,6 +5,7 @@ import re
 from collections import Counter
 
 from lenet.errors import DatasetError, TrainingError
+from lenet.review.spot_check import Estimate
 from lenet_training.examples import Examples
 from lenet_training.network import Network
 from lenet_training.runs import Run
@@ -61,3 +62,18 @@ def keep_the_better(network: Network, start: Run, task: Task, held_out: Examples
     log.warning("training gained nothing, so the run keeps the starting weights: %s", told)
     network.take_over(start.network)
     return True
+
+
+def keep_only_a_gain(network: Network, start: Run, task: Task, hard: Examples) -> tuple[bool, dict[str, float]]:
+    """As `keep_the_better`, for a network that keeps the start's calibration. Also returns its figures as trained.
+
+    It must read more, or as many and accept more of them. And it must not be wrong, among what it accepts, clearly
+    more often than even an answer on the threshold may be.
+    """
+    calibration = start.card.calibration
+    before, after = (task.judge(one, calibration, hard) for one in (start.network, network))
+    had, has = ((one.right.sum(), (one.right & one.accepted).sum()) for one in (before, after))
+    wrong = Estimate.of((~after.right[after.accepted]).tolist(), 0)
+    if keeps_start := has <= had or wrong.least > 1 - calibration.min_confidence:
+        network.take_over(start.network)
+    return bool(keeps_start), after.figures()

@@ -1,7 +1,6 @@
 """From a recipe and a dataset to a run folder."""
 
 import logging
-import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
@@ -15,7 +14,7 @@ import torch
 from lenet.errors import TrainingError
 from lenet.files.writing import StrPath, locked
 from lenet.model.card import Calibration
-from lenet.progress import Progress, silent
+from lenet.progress import Progress
 from lenet.workers import ahead
 from lenet_training import fine_tuning, plan, supply
 from lenet_training.calibration import calibrate
@@ -26,7 +25,6 @@ from lenet_training.loading import load
 from lenet_training.loop import Trainer
 from lenet_training.network import Network
 from lenet_training.recipe import Recipe
-from lenet_training.recipes import load_recipe
 from lenet_training.runs import CHECKPOINT, CURVES, RECORD, WEIGHTS, Run, card_for, load_run, save_run
 from lenet_training.source import Source
 from lenet_training.synthetic.specimens import Specimens, read_specimens
@@ -40,33 +38,17 @@ _CHECKS = 3000, 20_000
 _WATCHED = 1000  # of those, after each epoch
 
 
-def train(
-    recipe: StrPath | Recipe,
-    data: StrPath | Source | None = None,
+def trained(
+    recipe: Recipe,
+    data: Source,
+    folder: Path,
     *,
-    out: StrPath,
-    start: StrPath | None = None,
-    labels: StrPath | None = None,
-    label_column: str | None = None,
-    split: str | None = None,
-    transposed: bool | None = None,
-    specimens: StrPath | None = None,
-    passes: int | None = None,
-    seed: int | None = None,
-    device: str = "auto",
-    progress: Progress = silent,
+    specimens: StrPath | None,
+    device: str,
+    progress: Progress,
 ) -> Run:
-    """Train by a built-in recipe or a TOML file, calibrate, and save the run in the folder `out`.
-
-    `data` is whatever `lenet score` reads, and by default MNIST. The other arguments are those of `lenet train`. If
-    `out` holds an unfinished run of the same recipe and data, this goes on with it.
-    """
-    where, folder = torch_device(device), Path(out).expanduser()
-    if not isinstance(data, Source):
-        data = Source(_text(data), _text(labels), split, label_column, transposed)
-    if not isinstance(recipe, Recipe):
-        first = _text(start)
-        recipe = load_recipe(os.fspath(recipe), seed=seed, passes=passes, start=first, usual_start=data.shipped_start)
+    """Train, calibrate, and save the run in `folder`. If that holds an unfinished run of the same, go on with it."""
+    where = torch_device(device)
     if recipe.start and data.path is None and not recipe.data.composed:
         raise TrainingError("to go on from another run, give the images with --data")
     with locked(folder / ".lock", TrainingError(f"another process is training in {folder}")):
@@ -80,16 +62,12 @@ def train(
         recipe = earlier or plan.settled(recipe, data, origin)
         checkpoint = partial(Checkpoint, folder / CHECKPOINT, inherited=earlier is not None)
         with _tuned_for(recipe), own_stream(where):
-            save_run(_trained(recipe, data, specimens, origin, checkpoint, where, progress), folder)
+            save_run(_run(recipe, data, specimens, origin, checkpoint, where, progress), folder)
         (folder / CHECKPOINT).unlink()
     return load_run(folder)
 
 
-def _text(path: StrPath | None) -> str | None:
-    return None if path is None else os.fspath(path)
-
-
-def _trained(
+def _run(
     recipe: Recipe,
     source: Source,
     specimens: StrPath | None,
@@ -108,7 +86,10 @@ def _trained(
 
     reading = plan.task_of_the_data(task)
     loaded = load(source, reading, progress)
-    real, held_out = plan.split(loaded.examples, reading, source)
+    if hard := source.hard_cases:
+        real, held_out = loaded.examples, load(hard, reading, progress).examples
+    else:
+        real, held_out = plan.split(loaded.examples, reading, source)
     setting = {
         "recipe": recipe.model_dump(),
         "data": {"sha256": loaded.examples.sha256(), "training": len(real), "validation": len(held_out)},
@@ -117,6 +98,8 @@ def _trained(
     }
     # Only a model that takes the same inputs can be compared with this one.
     peer = start if start and start.card.preprocessing == recipe.preprocessing and not recipe.data.composed else None
+    if hard and not peer:
+        raise TrainingError("to learn from a review, the recipe must keep its model's preprocessing, as fine-tune does")
     if peer:
         fine_tuning.check_labels(peer, reading, loaded.examples, source.dataset.source)
 
@@ -126,7 +109,7 @@ def _trained(
     to_train, to_validate = map(Specimens.joined, zip(own, others.split(recipe.data.validation), strict=True))
     made = min(recipe.synthetic.pool, per_epoch * recipe.schedule.passes)
     count = max(min(round(per_real * len(held_out)), _CHECKS[1]), min(made // 4, _CHECKS[0]))
-    checks = Examples.joined([held_out[:0], *supply.for_validation(task, to_validate, count, progress)])
+    checks = Examples.joined([held_out[:0], *supply.for_validation(task, to_validate, 0 if hard else count, progress)])
     if recipe.data.composed:
         real = held_out = checks[:0]
     if not start:
@@ -142,14 +125,18 @@ def _trained(
     if start and recipe.schedule.keep:
         network.take_over(start.network, recipe.schedule.keep)
     record: dict[str, Any] = dict(setting)
-    if peer:
+    if peer and hard:
+        record["kept_start"], record["trained"] = fine_tuning.keep_only_a_gain(network, peer, task, held_out)
+    elif peer:
         try:
             record["kept_start"] = fine_tuning.keep_the_better(network, peer, task, held_out)
         except TrainingError:
             saved.path.unlink()  # or the next attempt would go on from these weights, with no epoch left to do
             raise
+    if peer:
         record["before"] = _figures(peer.network, peer.card.calibration, task, held_out, checks)
-    calibration = calibrate(network, held_out, checks, task)
+    # Fitted to hard cases, the confidences would come out too low and the threshold too high for all the others.
+    calibration = peer.card.calibration if peer and hard else calibrate(network, held_out, checks, task)
     causes = loaded.unreadable[:_MOST_RECORDED]
     record |= {
         "left_out": {"blank": loaded.blank, "unreadable": len(loaded.unreadable), "causes": causes},

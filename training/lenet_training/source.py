@@ -33,6 +33,7 @@ class Source:
     split: str | None = None
     label_column: str | None = None
     transposed: bool | None = None
+    hard_cases: "Source | None" = None  # to hold out in place of a share of these; they are not typical of the data
 
     @cached_property
     def dataset(self) -> Dataset:

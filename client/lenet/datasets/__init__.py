@@ -10,12 +10,13 @@ from typing import Any
 
 from lenet.datasets import emnist, labelling
 from lenet.datasets.arrays import ArrayDataset, InMemory
-from lenet.datasets.base import Changed, Chunk, Dataset
+from lenet.datasets.base import Changed, Chunk, Dataset, Opening
 from lenet.datasets.image_files import ImageFiles
 from lenet.datasets.labelling import FOLDERS, NONE, Labeller
 from lenet.datasets.labels import as_classes
 from lenet.datasets.opening import Opener
 from lenet.datasets.splits import TRAIN, Choice, chosen_rows
+from lenet.datasets.stack import Stack
 from lenet.errors import DatasetError, InputError
 from lenet.files.images import Tensor, as_array
 
@@ -57,8 +58,20 @@ def open_dataset(
     choice.check_used()
     if not fields and dataset.labels_from not in (None, labelling.FOLDER_NAMES):
         dataset = Changed(dataset, as_classes)
-    shards = opened.files() if opened.source.is_dir() else []
-    return _upright(dataset, shards[0] if shards else opened.source, transposed)
+    dataset = _upright(dataset, opened, transposed)
+    if path:
+        dataset.opening = Opening((path.absolute(),), False, split, choice.usual, opener.label_column, transposed)
+    return dataset
+
+
+def reopened(opening: Opening) -> Dataset:
+    """The same images by the same ids, and perhaps more of them. No labels are needed, or to be relied on."""
+    if opening.is_stack:
+        return Stack(opening.paths)
+    (path,) = opening.paths
+    choice = Choice(path, opening.split, opening.usual_split, for_training=False)
+    opened = Opener(choice, own_labels=False, label_column=opening.label_column).open(path)
+    return _upright(opened, opened, opening.transposed)
 
 
 def _in_memory(images: object) -> Dataset:
@@ -87,7 +100,9 @@ def _without_labels(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
     return (replace(chunk, truths=None) for chunk in chunks)
 
 
-def _upright(dataset: Dataset, file: Path, transposed: bool | None) -> Dataset:
+def _upright(dataset: Dataset, opened: Dataset, transposed: bool | None) -> Dataset:
+    shards = opened.files() if opened.source.is_dir() else []
+    file = shards[0] if shards else opened.source
     is_emnist = emnist.is_emnist(file) and not dataset.ids_are_names
     if is_emnist:
         dataset = Changed(dataset, partial(emnist.as_characters, file))

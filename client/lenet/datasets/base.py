@@ -10,13 +10,15 @@ import unicodedata
 import zipfile
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import compress
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from lenet.errors import DatasetError, InputError, one_line
@@ -43,9 +45,29 @@ class Chunk:
     def __getitem__(self, rows: slice) -> "Chunk":
         return Chunk(self.ids[rows], self.images[rows], self.truths and self.truths[rows])
 
+    def only(self, mask: list[bool]) -> "Chunk":
+        images = self.images[mask] if isinstance(self.images, np.ndarray) else [*compress(self.images, mask)]
+        return Chunk([*compress(self.ids, mask)], images, self.truths and [*compress(self.truths, mask)])
+
+
+@dataclass(frozen=True)
+class Opening:
+    """How a dataset was opened, as far as its images and their ids depend on that."""
+
+    paths: tuple[Path, ...]
+    is_stack: bool = False  # of pages
+    split: str | None = None
+    usual_split: str | None = None
+    label_column: str | None = None  # of the source itself
+    transposed: bool | None = None
+
+
+Stamp = tuple[str, int, int]  # the id of a file in a folder, its size, and its time of change
+
 
 class Dataset(ABC):
     source: Path
+    opening: Opening | None = None  # None for an array in memory
     count: int | None = None  # unknown until the end, for a CSV file
     labels_from: str | None = None  # in words, for the summary
     notes: tuple[str, ...] = ()  # what was passed over or not guessed at
@@ -67,9 +89,18 @@ class Dataset(ABC):
         """What is read, apart from single images."""
         return [self.source]
 
+    @cached_property
+    def hashes(self) -> list[str]:
+        """Of the files that hold many images: arrays, tables and archives."""
+        return list(map(file_hash, self.files()))
+
+    def stamps(self) -> Iterator[Stamp]:
+        """For the images that are files of their own, which are too many to hash."""
+        return iter(())
+
     def identity(self) -> str:
         """Changes when the content does."""
-        return f"{content_hash(self.files())} {self.part}"
+        return f"{_joined(self.hashes)} {self.part}"
 
     def chunks_after(self, rows: int) -> Iterator[Chunk]:
         for chunk in self.chunks():
@@ -100,16 +131,25 @@ class Changed(Dataset):
     def files(self) -> list[Path]:
         return self._inner.files() + self._files
 
+    @cached_property
+    def hashes(self) -> list[str]:
+        return self._inner.hashes
+
+    def stamps(self) -> Iterator[Stamp]:
+        return self._inner.stamps()
+
     def identity(self) -> str:
-        return self._inner.identity() + (f"{content_hash(self._files)} " if self._files else "") + self.part
+        own = f"{_joined(map(file_hash, self._files))} " if self._files else ""
+        return self._inner.identity() + own + self.part
 
 
-def content_hash(paths: list[Path]) -> str:
-    digest = hashlib.sha256()
-    for path in paths:
-        with reading(path), path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
+def file_hash(path: Path) -> str:
+    with reading(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _joined(hashes: Iterable[str]) -> str:
+    return hashlib.sha256(bytes.fromhex("".join(hashes))).hexdigest()
 
 
 def rows_per_chunk(shape: tuple[int, ...], item_bytes: int = 1) -> int:

@@ -17,7 +17,7 @@ from itertools import groupby, starmap
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from lenet.datasets.base import FILE_BYTES, FILE_ROWS, ZIP_DAMAGE, Chunk, Dataset, as_text, reading
+from lenet.datasets.base import FILE_BYTES, FILE_ROWS, ZIP_DAMAGE, Chunk, Dataset, Stamp, as_text, reading
 from lenet.datasets.index import scratch_database
 from lenet.errors import InputError, one_line
 from lenet.files.images import ImageLike, Named
@@ -29,7 +29,8 @@ IMAGE_START = re.compile(
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II[*+]\0|MM\0[*+]|RIFF....WEBP|BM....\0\0\0\0|....ftyp(hei|mif1|avif)|%PDF-", re.S
 )
 _ONE_PAGE = re.compile(r"\.(png|jpe?g|webp|bmp|gif|hei[cf]|p[bgpn]m)$", re.I)  # not worth opening to count them
-_LITTER = re.compile(r"(^|/)(\.[^./]|(__macosx|thumbs\.db|desktop\.ini|@eadir|[^/]*\.unfinished)(/|$))", re.I)
+_OURS = r"[^/]*\.(unfinished|(csv|xlsx|jsonl|ndjson|parquet)\.review)"
+_LITTER = re.compile(rf"(^|/)(\.[^./]|(__macosx|thumbs\.db|desktop\.ini|@eadir|{_OURS})(/|$))", re.I)
 _SEEN = ".seen.png"  # what `--debug` writes
 _CLASS_FILE, _LONGEST_CLASS = ".cls", 256  # WebDataset's label, beside the image of the same name
 LABEL_TABLE = re.compile(r"(^|/)(labels|metadata|_classes)\.(csv|tsv|xlsx|xls|ods|jsonl|parquet)$", re.I)
@@ -222,6 +223,9 @@ class Folder(ImageFiles):
 
     def files(self) -> list[Path]:
         return []
+
+    def stamps(self) -> Iterator[Stamp]:
+        return ((_id_of(name, 0), size, stamp) for name, size, stamp, page in self._rows() if page <= 1)
 
     def identity(self) -> str:
         """Of the names, sizes and times of change: reading every file twice would double the job."""

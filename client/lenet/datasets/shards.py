@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
@@ -67,6 +68,10 @@ class Shards(Dataset):
 
     def files(self) -> list[Path]:
         return [path for part in self._parts for path in part.files()]
+
+    @cached_property
+    def hashes(self) -> list[str]:
+        return [digest for part in self._parts for digest in part.hashes]
 
     def identity(self) -> str:
         return hashlib.sha256(" ".join(part.identity() for part in self._parts).encode()).hexdigest()

@@ -5,11 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import compress, islice
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
-
-import numpy as np
 
 from lenet.datasets.base import Changed, Chunk, Dataset, words
 from lenet.errors import DatasetError
@@ -115,8 +113,7 @@ def chosen_rows(dataset: Dataset, choice: Choice, table: Dataset) -> Dataset:
         splits = table.splits() or iter(())
         for chunk in chunks:
             if any(mask := [split in kept for split in islice(splits, len(chunk))]):
-                images = chunk.images[mask] if isinstance(chunk.images, np.ndarray) else [*compress(chunk.images, mask)]
-                yield Chunk([*compress(chunk.ids, mask)], images, chunk.truths and [*compress(chunk.truths, mask)])
+                yield chunk.only(mask)
 
     result = Changed(dataset, chosen)
     result.count, result.part = sum(counts[name] for name in kept), f" {sorted(kept)}"

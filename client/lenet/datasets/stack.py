@@ -6,9 +6,10 @@ import os
 import tarfile
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 
-from lenet.datasets.base import ZIP_DAMAGE, Chunk, Dataset, reading, start_of
+from lenet.datasets.base import ZIP_DAMAGE, Chunk, Dataset, Opening, Stamp, reading, start_of
 from lenet.datasets.image_files import Folder, Glob, ImageFiles, OneFile, Tar, Zip
 from lenet.errors import DatasetError, InputError
 from lenet.files.images import ImageLike, Named
@@ -27,7 +28,7 @@ class Stack(Dataset):
         if not sources:
             raise DatasetError("there are no pages; give a file, a folder or an archive")
         paths = dict.fromkeys(Path(os.path.abspath(Path(source).expanduser())) for source in sources)  # noqa: PTH100 - it also drops `..`
-        self._paths, count = list(paths), 0
+        self._paths, self.opening, count = list(paths), Opening(tuple(paths), is_stack=True), 0
         self._identity, self._files, roots = hashlib.sha256(), list[Path](), []
         self._open: dict[Path, Dataset] = {}
         for path in paths:
@@ -42,13 +43,25 @@ class Stack(Dataset):
         self.source, self.count = Path(os.path.commonpath(roots)), count
         self.name = (self._paths[0] if len(paths) == 1 else self.source).name
 
-    def chunks(self) -> Iterator[Chunk]:
+    def _parts(self) -> Iterator[tuple[str, Dataset]]:
+        """Each with what goes before its ids."""
         for path in self._paths:
             part = self._open.get(path) or OneFile(path)
             folder = os.fsencode(part.source.relative_to(self.source).as_posix()).decode(errors="backslashreplace")
+            yield "" if folder == "." else f"{folder}/", part
+
+    def chunks(self) -> Iterator[Chunk]:
+        for folder, part in self._parts():
             for chunk in part.chunks():
                 for row, name in enumerate(chunk.ids):
-                    yield Chunk([name if folder == "." else f"{folder}/{name}"], chunk.images[row : row + 1], None)
+                    yield Chunk([folder + name], chunk.images[row : row + 1], None)
+
+    @cached_property
+    def hashes(self) -> list[str]:
+        return [digest for part in self._open.values() for digest in part.hashes]
+
+    def stamps(self) -> Iterator[Stamp]:
+        return ((folder + name, size, time) for folder, part in self._parts() for name, size, time in part.stamps())
 
     def files(self) -> list[Path]:
         return self._files

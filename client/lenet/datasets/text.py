@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from lenet.datasets import formats, records
-from lenet.datasets.base import start_of, unzipped
+from lenet.datasets.base import reading, start_of, unzipped
 from lenet.errors import DatasetError
 
 SAMPLE = 200  # lines from which the form of a table is judged
@@ -86,6 +86,11 @@ class Text:
                     yield reader.line_num, cells
         except csv.Error as error:
             raise DatasetError(f"line {reader.line_num} of {self.path} is not a row of a table: {error}") from error
+
+    def exact_rows(self) -> Iterator[list[str]]:
+        """As a program wrote them: with each cell's spaces, and the empty cells at the end."""
+        with reading(self.path, csv.Error):
+            yield from filter(any, csv.reader(self._all_lines(), delimiter=self.delimiter))
 
     def cells(self, line: str) -> list[str]:
         if '"' not in line and " " not in line and (bare := line.strip("\n").rstrip(self.delimiter)):

@@ -1,12 +1,14 @@
 """A template's rules for the columns of a table."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from lenet.pages.checks import Entry, checked
 from lenet.pages.results import Table
-from lenet.pages.template import Template
+from lenet.pages.template import Limits, Template
 from lenet.results import Reason
+
+Place = tuple[int, int]  # a row and a column
 
 
 def is_meant(template: Template, number: int) -> bool:
@@ -21,33 +23,36 @@ def fits(template: Template, table: Table) -> bool:
     return has_columns and table.rows > shape.header_rows + shape.footer_rows
 
 
+def limits_in(template: Template, rows: Sequence[int]) -> dict[Place, Limits | None]:
+    """For each cell that has a rule, in those rows. A total is not held to the limits of what it adds up."""
+    return {
+        (row, column.number): None if column.total and row == rows[-1] != rows[0] else column.limits
+        for row in rows
+        for column in template.columns
+    }
+
+
+def sums_in(template: Template, rows: Sequence[int]) -> list[list[Place]]:
+    """In each, the last is the total of the others."""
+    numbers = {column.name: column.number for column in template.columns}
+    checks = [check for check in template.checks if check.equals in numbers]
+    across = [[(row, numbers[name]) for name in check.names] for row in rows for check in checks]
+    totals = [column.number for column in template.columns if column.total and len(rows) > 1]
+    return across + [[(row, number) for row in rows] for number in totals]
+
+
 def ruled(template: Template, plain: Table, patterned: Table, min_confidence: float | None) -> Table:
     """`patterned` is the same table, read with the columns' patterns. Those are not for its header and footer."""
     if not fits(template, plain):  # a column may have been missed, and then any rule would be on the wrong one
         return _changed(plain, lambda key, entry: entry.doubted(Reason.NO_FIT))
     rows = range(template.table.header_rows + 1, plain.rows - template.table.footer_rows + 1)
-    numbers = {column.name: column.number for column in template.columns}
-    entries: Mapping[tuple[int, int], Entry] = {
-        (row, column.number): Entry.of(patterned.cell(row, column.number))
-        for row in rows
-        for column in template.columns
-    }
-    limits = {column.number: column.limits for column in template.columns}
-    totals = [column.number for column in template.columns if column.total and len(rows) > 1]
-    # A total is not held to the pattern and range of what it adds up.
+    limits = limits_in(template, rows)
     entries = {
-        (row, number): Entry.of(plain.cell(row, number))
-        if number in totals and row == rows[-1]
-        else entry.within(limits[number])
-        for (row, number), entry in entries.items()
+        place: Entry.of(patterned.cell(*place)).within(own) if own else Entry.of(plain.cell(*place))
+        for place, own in limits.items()
     }
-    checks = [check for check in template.checks if check.equals in numbers]
-    sums: list[Sequence[tuple[int, int]]] = [
-        [(row, numbers[name]) for name in check.names] for row in rows for check in checks
-    ]
-    sums += [[(row, number) for row in rows] for number in totals]
-    entries = checked(entries, sums, template.decimal_mark, min_confidence)
-    names = {number: name for name, number in numbers.items()}
+    entries = checked(entries, sums_in(template, rows), template.decimal_mark, min_confidence)
+    names = {column.number: column.name for column in template.columns}
     table = _changed(plain, entries.get)
     cells = (
         replace(cell, id=names[cell.column]) if (cell.row, cell.column) in entries else cell for cell in table.cells
@@ -55,7 +60,7 @@ def ruled(template: Template, plain: Table, patterned: Table, min_confidence: fl
     return replace(table, cells=tuple(cells))
 
 
-def _changed(table: Table, change: Callable[[tuple[int, int], Entry], Entry]) -> Table:
+def _changed(table: Table, change: Callable[[Place, Entry], Entry]) -> Table:
     return replace(
         table, cells=tuple(change((cell.row, cell.column), Entry.of(cell)).told(cell) for cell in table.cells)
     )

@@ -22,7 +22,7 @@ from lenet.results import Character, Reading, Reason
 from lenet.vision.box import Box
 from lenet.vision.found import Matrix
 
-_LINE_MARGIN = 0.12  # in lengths of a field's shorter side, for writing that crosses its rules
+LINE_MARGIN = 0.12  # in lengths of a field's shorter side, for writing that crosses its rules
 _OFF_THE_PAGE = 0.02  # of a field's height or width
 
 
@@ -61,7 +61,7 @@ def prepare_form(
         if not field.boxes:
             by_pattern[field.limits.pattern].append(field)
     prepared = [
-        (fields, lines.prepare(cut_out(grey, places[field.name].outline, zoom, _LINE_MARGIN) for field in fields))
+        (fields, lines.prepare(cut_out(grey, places[field.name].outline, zoom, LINE_MARGIN) for field in fields))
         for fields in by_pattern.values()
         if lines
     ]
@@ -147,6 +147,6 @@ def _marks(form: PreparedForm, prepared: Prepared, network: Network) -> list[Mar
 
 def _on_page(characters: tuple[Character, ...], outline: Outline, form: PreparedForm) -> tuple[Character, ...]:
     """From the pixels of the field's picture."""
-    matrix, _ = to_page(tuple((x / form.zoom, y / form.zoom) for x, y in outline), _LINE_MARGIN)
+    matrix, _ = to_page(tuple((x / form.zoom, y / form.zoom) for x, y in outline), LINE_MARGIN)
     outlines = [(form.zoom * corners(one.box, matrix)).tolist() for one in characters]
     return tuple(replace(one, box=box_around(at, form.size)) for one, at in zip(characters, outlines, strict=True))

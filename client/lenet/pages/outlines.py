@@ -1,13 +1,16 @@
 """Where a cell or a field lies on its page, and its upright picture."""
 
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from lenet.arrays import Pixels
 from lenet.vision.box import Box
 from lenet.vision.found import Matrix
+from lenet.vision.thumbnails import scaled
 
 Point = tuple[float, float]  # x and y, from the page's top left corner
 # The top left, top right, bottom right and bottom left corners, as one who reads the writing would name them.
@@ -40,3 +43,18 @@ def cut_out(picture: Pixels, outline: Outline, zoom: float = 1.0, margin: float 
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     warped = cv2.warpPerspective(picture, np.linalg.inv(half) @ matrix @ half, size, None, flags, cv2.BORDER_REPLICATE)
     return np.asarray(warped, np.uint8)
+
+
+def upright(
+    picture: Pixels, zoom: float, outlines: Sequence[Outline], side: float
+) -> tuple[Pixels, NDArray[np.float64]]:
+    """A page to look at, no longer than `side` and turned as its writing is; and the outlines in that, [N, 4, 2]."""
+    height, width = picture.shape[:2]
+    shrink = max(max(height, width) / side, 1)
+    small = scaled(picture, math.ceil(width / shrink), math.ceil(height / shrink))
+    moved = np.array(outlines, np.float64).reshape(-1, 4, 2) / (zoom * shrink)
+    across, down = (moved[:, 1] - moved[:, 0]).sum(axis=0)
+    for _ in range(round(math.atan2(down, across) / (math.pi / 2)) % 4):
+        moved = np.stack([moved[..., 1], small.shape[1] - moved[..., 0]], axis=-1)
+        small = np.rot90(small)
+    return np.ascontiguousarray(small), moved

@@ -8,6 +8,7 @@ from lenet.files.writing import StrPath
 from lenet.progress import Progress, silent
 from lenet.scoring import engines, report, results, workbook
 from lenet.scoring.galleries import galleries
+from lenet.scoring.origin import Origin, record
 from lenet.scoring.pages import extract
 from lenet.scoring.running import Outputs, finished_job, with_progress
 from lenet.scoring.summary import Judge, Summary, Tally
@@ -48,10 +49,10 @@ def score(
             report.write_scores(draft, figures, tally, shown, dataset.source.name, fields=client.reads_fields)
 
         def write_out(draft: Path) -> None:
-            batches = (
-                with_progress(job, progress) if workbook.is_workbook(outputs.out) else job.batches()
-            )  # others are quick
+            is_slow = workbook.is_workbook(outputs.out)
+            batches = with_progress(job, progress) if is_slow else job.batches()
             results.WRITERS[outputs.out.suffix.lower()](batches, draft, dataset.ids_are_names)
 
         outputs.publish(job, figures, write_report, write_out)
+        record(outputs.out, Origin.of(dataset, [client]), dataset)
     return figures

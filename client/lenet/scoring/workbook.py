@@ -17,6 +17,9 @@ SUFFIX = ".xlsx"
 MAX_ROWS = 1_048_575  # Excel's limit, less the header
 _YELLOW, _RED = {"bg_color": "#FFEB9C"}, {"bg_color": "#FFC7CE"}  # those of Excel's own styles "Neutral" and "Bad"
 COLOURS = {Status.REVIEW: _YELLOW, Status.REJECTED: _RED, Status.ERROR: _RED}
+ANSWERED_BY, PERSON, MODEL = "answered_by", "person", "model"  # a column of reviewed results, and its values
+PERSONS = {"bg_color": "#DDEBF7"}  # the colour of a person's answer
+NUMBERS_AS_TEXT = {"number_stored_as_text": "A1:XFD1048576"}  # which is no error here
 _WIDTHS, _USUAL_WIDTH = {"id": 32, "error": 24}, 14  # in characters
 TEXT, _CONFIDENCE = "@", "0.000"  # in a cell formatted as text, a correction that is typed keeps its zeros too
 
@@ -71,8 +74,9 @@ def _fill(book: Any, sheet: Any, batches: Iterable[pa.RecordBatch]) -> None:
     row = 0
     names: list[str] = []
     styles = {
-        (status.value, kind): book.add_format({"num_format": kind} | COLOURS.get(status, {}))
+        (status.value, who, kind): book.add_format({"num_format": kind} | COLOURS.get(status, own))
         for status in Status
+        for who, own in ((False, {}), (True, PERSONS))
         for kind in (TEXT, _CONFIDENCE)
     }
     for batch in batches:
@@ -82,15 +86,15 @@ def _fill(book: Any, sheet: Any, batches: Iterable[pa.RecordBatch]) -> None:
                 sheet.set_column(column, column, _WIDTHS.get(name, _USUAL_WIDTH))
                 sheet.write_string(0, column, name, bold)
         for values in batch.to_pylist():
-            row += 1
+            row, look = row + 1, (values["status"], values.get(ANSWERED_BY) == PERSON)
             for column, value in enumerate(values.values()):
                 if isinstance(value, float):
-                    sheet.write_number(row, column, value, styles[values["status"], _CONFIDENCE])
+                    sheet.write_number(row, column, value, styles[*look, _CONFIDENCE])
                 else:
-                    write_text(sheet, row, column, value, styles[values["status"], TEXT])
+                    write_text(sheet, row, column, value, styles[*look, TEXT])
     sheet.freeze_panes(1, 0)
     sheet.autofilter(0, 0, row, len(names) - 1)
-    sheet.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
+    sheet.ignore_errors(NUMBERS_AS_TEXT)
 
 
 def write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> None:

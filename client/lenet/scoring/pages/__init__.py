@@ -10,6 +10,7 @@ from lenet.files.writing import StrPath
 from lenet.pages.extraction import Plan
 from lenet.progress import Progress, silent
 from lenet.scoring import engines, results, workbook
+from lenet.scoring.origin import Origin, record
 from lenet.scoring.pages import report, sheets
 from lenet.scoring.pages.rows import PageWork, cell_rows, pages_of
 from lenet.scoring.pages.summary import summarise
@@ -59,9 +60,13 @@ def extract(
 
         def write_out(draft: Path) -> None:
             if is_workbook:
-                sheets.write(draft, pages_of(with_progress(job, progress)), plan, figures)
+                sheets.write(
+                    draft, pages_of(with_progress(job, progress)), plan, figures["tables"] + sheets.tableless(figures)
+                )
             else:
                 results.WRITERS[outputs.out.suffix.lower()](map(cell_rows, job.batches()), draft, True)
 
         outputs.publish(job, figures, write_report, write_out)
+        cells = map(cell_rows, job.batches()) if is_workbook else ()
+        record(outputs.out, Origin.of(stack, work.models(client), plan), stack, cells)
     return figures

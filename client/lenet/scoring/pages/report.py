@@ -13,6 +13,7 @@ import numpy as np
 from lenet.datasets.stack import Stack
 from lenet.errors import InputError
 from lenet.files.images import ImageLike, decode_with_zoom
+from lenet.pages.outlines import upright
 from lenet.pages.rows import Row
 from lenet.progress import Progress
 from lenet.results import Status
@@ -21,7 +22,6 @@ from lenet.scoring.galleries import data_url
 from lenet.scoring.job import Job
 from lenet.scoring.pages.rows import pages_of, title_of, trouble_of
 from lenet.scoring.summary import Summary
-from lenet.vision.thumbnails import scaled
 
 MOST_DRAWN = 300  # pages, of about 200 kB each; a browser chokes on many more
 _SIDE = 1400  # pixels, the longer one
@@ -51,14 +51,7 @@ def _drawn(image: ImageLike | InputError, cells: list[Row]) -> dict[str, Any]:
         picture, zoom = decode_with_zoom(image)
     except InputError:  # its row says so
         return {}
-    height, width = picture.shape[:2]
-    shrink = max(max(height, width) / (_SIDE if cells else _SIDE / 2), 1)
-    small = scaled(picture, math.ceil(width / shrink), math.ceil(height / shrink))
-    outlines = np.array([cell["outline"] for cell in cells]).reshape(-1, 4, 2) / (zoom * shrink)
-    across, down = (outlines[:, 1] - outlines[:, 0]).sum(axis=0)
-    for _ in range(round(math.atan2(down, across) / (math.pi / 2)) % 4):
-        outlines = np.stack([outlines[..., 1], small.shape[1] - outlines[..., 0]], axis=-1)
-        small = np.rot90(small)
+    small, outlines = upright(picture, zoom, [cell["outline"] for cell in cells], _SIDE if cells else _SIDE / 2)
     small = np.ascontiguousarray(small[..., ::-1] if small.ndim == 3 else small)
     content = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 55])[1].tobytes()
     marked = [

@@ -19,7 +19,7 @@ from lenet.scoring.results import CHARACTER
 from lenet.scoring.work import Work
 from lenet.vision.thumbnails import scaled
 
-_ROW = pa.struct(
+ROW = pa.struct(
     {"file": pa.string()}
     | dict.fromkeys(("page", "table", "row", "column"), pa.int32())
     | dict.fromkeys(("field", "status", "label", "guess"), pa.string())
@@ -55,7 +55,7 @@ class PageWork(Work):
         extractor = Extractor.of(self.plan, self.models(client))
         named = zip(chunk.ids, prepared, strict=True)
         pages = [list(with_pictures(rows_of(extractor.read(name, one)), one.picture)) for name, one in named]
-        return pa.record_batch({"rows": pa.array(pages, pa.list_(_ROW))})
+        return pa.record_batch({"rows": pa.array(pages, pa.list_(ROW))})
 
 
 def with_pictures(rows: Iterable[Row], picture: tuple[Pixels, float] | None) -> Iterator[Row]:

@@ -21,7 +21,7 @@ from lenet.results import Reason, Status
 from lenet.scoring import workbook
 from lenet.scoring.pages.rows import title_of, trouble_of
 from lenet.scoring.summary import Summary
-from lenet.scoring.workbook import COLOURS, TEXT, write_text
+from lenet.scoring.workbook import ANSWERED_BY, COLOURS, PERSON, PERSONS, TEXT, write_text
 
 MOST_SHEETS = 100  # further tabs are no use, and each holds a file open; more tables go one below the other
 MOST_PICTURES = 10_000  # XlsxWriter holds each in memory, and spreadsheets crawl with more
@@ -39,23 +39,31 @@ def notes(figures: Summary) -> list[str]:
     return [many] * (doubtful > MOST_PICTURES)
 
 
-def write(path: Path, pages: Iterable[list[Row]], plan: Plan, figures: Summary) -> None:
+def write(path: Path, pages: Iterable[list[Row]], plan: Plan, count: int) -> None:
+    """`count` is that of the tables, and of the pages that lack theirs."""
     with workbook.opened(path) as book:
         cells, fields = _Cells(book, plan), [field.name for field in plan.template.fields] if plan.template else []
         forms = _Forms(cells, fields) if fields else None
-        count = figures["tables"] + _tableless(figures)
         tables = _Tables(cells, is_stacked=count > MOST_SHEETS) if plan.has_tables else None
-        index = _Index(cells) if tables else None
+        index, corrections = _Index(cells) if tables else None, _Corrections(cells)
         for page in pages:
+            corrections.add(page)
             if forms:
                 forms.add(page)
             if tables and index:
                 index.add(page, tables.add(page))
-        if index:  # it was filled alongside the tables, and belongs behind them
-            index.finish()
+        _put_last(book, [part.sheet for part in (index, corrections) if part and part.sheet])
 
 
-def _tableless(figures: Summary) -> int:
+def _put_last(book: Any, last: list[Any]) -> None:
+    """They were filled alongside the tables, and belong behind them."""
+    sheets = book.worksheets()
+    sheets[:] = [sheet for sheet in sheets if sheet not in last] + last
+    for number, sheet in enumerate(sheets):
+        sheet.index = number
+
+
+def tableless(figures: Summary) -> int:
     return sum(count for reason, count in figures["troubled_pages"].items() if reason != Reason.CHECK)
 
 
@@ -92,16 +100,16 @@ class _Cells:
         sheet.freeze_panes(1, 0)
 
     def answer(self, sheet: Any, row: int, column: int, cell: Row, width: int) -> None:
-        status = Status(cell["status"])
+        status, theirs = Status(cell["status"]), PERSONS if cell.get(ANSWERED_BY) == PERSON else {}
         if status is Status.OK:
             if number := as_number(cell["label"], self._decimal_mark, is_quantity=cell["field"] in self._quantities):
-                sheet.write_number(row, column, number[0], self.style(num_format=number[1], **_RULED))
+                sheet.write_number(row, column, number[0], self.style(num_format=number[1], **_RULED, **theirs))
             else:
-                write_text(sheet, row, column, cell["label"], self.style(num_format=TEXT, **_RULED))
+                write_text(sheet, row, column, cell["label"], self.style(num_format=TEXT, **_RULED, **theirs))
             return
         # Not formatted as text, so that a correction that is typed over it counts in a sum.
-        is_words = status is Status.REJECTED and not cell["field"]
-        style = self.style(**_RULED, **(_WORDS if is_words else COLOURS.get(status, {})))
+        is_words = status is Status.REJECTED and not cell["field"] and not theirs
+        style = self.style(**_RULED, **(_WORDS if is_words else COLOURS.get(status, theirs)))
         has_picture = bool(cell["picture"]) and self._pictures < MOST_PICTURES
         if status is Status.BLANK or (is_words and has_picture):
             sheet.write_blank(row, column, None, style)
@@ -220,28 +228,47 @@ class _Index:
     _COUNTED = (Status.OK, Status.REVIEW, Status.REJECTED, Status.BLANK, Status.ERROR)
 
     def __init__(self, cells: _Cells) -> None:
-        self._cells, self._sheet, self._row = cells, cells.book.add_worksheet("pages"), 0
+        self._cells, self.sheet, self._row = cells, cells.book.add_worksheet("pages"), 0
         names = ["file", "page", "tables", *map(str, self._COUNTED), "where", "to look at"]
-        cells.heading(self._sheet, names, [240, *[64] * (2 + len(self._COUNTED)), 200, 480])
+        cells.heading(self.sheet, names, [240, *[64] * (2 + len(self._COUNTED)), 200, 480])
 
     def add(self, page: list[Row], place: str) -> None:
         self._row += 1
         trouble, statuses = trouble_of(page), Counter(cell["status"] for cell in page if cell["box"])
         colour = COLOURS[Status.ERROR] if trouble else {}
         counts = [page[0]["page"], page[-1]["table"] or 0, *(statuses[status] for status in self._COUNTED)]
-        self._cells.text(self._sheet, self._row, 0, page[0]["file"], **colour)
-        self._sheet.write_row(self._row, 1, counts, self._cells.style(align="center", **colour))
+        self._cells.text(self.sheet, self._row, 0, page[0]["file"], **colour)
+        self.sheet.write_row(self._row, 1, counts, self._cells.style(align="center", **colour))
         has_failed = any(cell["reason"] == Reason.CHECK for cell in page)
         remark = trouble["error"] if trouble else "a sum does not hold" * has_failed
         self._cells.text(
-            self._sheet, self._row, len(counts) + 1, place.removesuffix("!A1").replace("'", ""), indent=1, **colour
+            self.sheet, self._row, len(counts) + 1, place.removesuffix("!A1").replace("'", ""), indent=1, **colour
         )
-        self._cells.text(self._sheet, self._row, len(counts) + 2, remark, **colour)
+        self._cells.text(self.sheet, self._row, len(counts) + 2, remark, **colour)
         if trouble:
-            self._sheet.set_tab_color("red")
+            self.sheet.set_tab_color("red")
 
-    def finish(self) -> None:
-        sheets = self._cells.book.worksheets()
-        sheets.sort(key=lambda sheet: sheet is self._sheet)
-        for number, sheet in enumerate(sheets):
-            sheet.index = number
+
+class _Corrections:
+    """A person's answers beside the model's guesses. Without any, there is no such sheet."""
+
+    _WIDTHS = {"file": 240} | dict.fromkeys(("page", "table", "row", "column"), 64)
+    _WIDTHS |= dict.fromkeys(("field", "status", "label", "guess"), 120)
+
+    def __init__(self, cells: _Cells) -> None:
+        self._cells, self._row = cells, 0
+        self.sheet: Any = None
+
+    def add(self, page: list[Row]) -> None:
+        for cell in (cell for cell in page if cell.get(ANSWERED_BY) == PERSON):
+            if not self.sheet:
+                self.sheet = self._cells.book.add_worksheet("corrections")
+                names = [{"label": "person's answer", "guess": "model's guess"}.get(key, key) for key in self._WIDTHS]
+                self._cells.heading(self.sheet, names, list(self._WIDTHS.values()))
+                self.sheet.ignore_errors(workbook.NUMBERS_AS_TEXT)
+            self._row += 1
+            for column, value in enumerate(cell[key] or "" for key in self._WIDTHS):
+                if isinstance(value, int):
+                    self.sheet.write_number(self._row, column, value, self._cells.style(align="center"))
+                else:
+                    self._cells.text(self.sheet, self._row, column, value, align="center" if 0 < column < 8 else "left")

@@ -1,0 +1,99 @@
+"""Learning from a review: fine-tuning on what a person has answered, and reading the rest again."""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+
+from lenet.client import Client
+from lenet.datasets import Dataset
+from lenet.errors import TrainingError
+from lenet.files.writing import locked
+from lenet.model.preprocessing import FIELD, LINE
+from lenet.progress import Progress
+from lenet.review.lessons import Lessons, is_mostly_lines, lessons_of
+from lenet.review.rereading import reread
+from lenet.review.results import Results
+from lenet.review.review import Review
+from lenet_training.recipe import Recipe
+from lenet_training.runs import RECORD, Run, load_run
+from lenet_training.source import Source
+
+_SHIPPED = {True: "field", False: "digits"}  # by whether it reads lines
+
+
+@dataclass(frozen=True)
+class _Reviewed(Source):
+    lessons: Lessons | None = None
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        assert self.lessons is not None
+        return self.lessons
+
+
+def learned(
+    path: Path,
+    recipe_for: Callable[[Callable[[], str]], Recipe],
+    train: Callable[[Recipe, Source, Path], Run],
+    out: Path | None,
+    device: str,
+    progress: Progress,
+) -> Run:
+    """`recipe_for` takes what names the run to start from. Without `out`, a better run goes in the review's folder."""
+    review = Review(Results(path, progress=progress))
+    with locked(review.results.folder / ".learning", TrainingError(f"another process is learning from {path}")):
+        recipe = recipe_for(lambda: _model_that_read(review, lines=is_mostly_lines(review)))
+        if not recipe.start:
+            raise TrainingError("a review is too little to train a new network on; use the recipe fine-tune")
+        card = load_run(recipe.start).card
+        lines = card.preprocessing in (FIELD, LINE)
+        taught, held_out = lessons_of(review, card.labels, lines=lines)
+        source = _Reviewed(path, lessons=taught, hard_cases=_Reviewed(path, lessons=held_out))
+        data = recipe.data.model_copy(update={"labels": list(card.labels), "composed": False})
+        folder = out.absolute() if out else _free_folder(review.results.folder)
+        run = train(recipe.model_copy(update={"data": data}), source, folder)
+
+        review = Review(Results(path))  # a person may have gone on meanwhile
+        changes, models = {}, review.results.learned.get("models", {})
+        if is_better := not run.record["kept_start"]:
+            with Client(folder, device=device, min_confidence=review.results.origin.min_confidence) as client:
+                changes = reread(review, client, progress)
+            models = models | {_SHIPPED[lines]: str(folder) if out else folder.name}
+        elif not out:
+            shutil.rmtree(folder)
+        outcome = {
+            "is_better": is_better,
+            "run": str(folder) if is_better or out else "",
+            "before": run.record["before"]["real"],
+            "after": run.record["trained"],
+            "open_before": review.left,
+            "accepted": sum(not row["reason"] for row in changes.values()),
+            "reopened": sum(not review.is_open(number) for number in changes),
+        }
+        review.results.save_reread(changes, {"models": models, "outcome": outcome})
+    return replace(run, record=run.record | {"review": outcome})
+
+
+def _model_that_read(review: Review, *, lines: bool) -> str:
+    """The latest run of that kind: the one that learned last, or the job's own."""
+    results, origin, shipped = review.results, review.results.origin, _SHIPPED[lines]
+    if (latest := results.learned.get("models", {}).get(shipped)) and (results.folder / latest / RECORD).is_file():
+        return str((results.folder / latest).absolute())
+    if origin.model is None or load_run(shipped).card.fingerprint in origin.fingerprints:
+        return shipped
+    if isinstance(origin.model, Path) and (origin.model / RECORD).is_file():
+        return str(origin.model)
+    raise TrainingError(
+        f"{results.path.name} was read by {origin.model}, and learning needs that model's run folder; "
+        f"run `lenet train --recipe fine-tune --data {results.path} --from RUN`"
+    )
+
+
+def _free_folder(folder: Path) -> Path:
+    """An unfinished run is not taken up, since there will be other answers by now."""
+    free = next(run for number in count(1) if not ((run := folder / f"run-{number}") / RECORD).exists())
+    shutil.rmtree(free, ignore_errors=True)
+    return free.absolute()
