@@ -7,7 +7,7 @@ from contextlib import closing
 import numpy as np
 
 from lenet.progress import Progress
-from lenet.workers import in_parallel
+from lenet.workers import Crew
 from lenet_training.examples import Examples
 from lenet_training.synthetic.dice import Dice
 from lenet_training.synthetic.specimens import Specimens
@@ -25,7 +25,7 @@ def _make_lot(shared: tuple[Task, Specimens], job: tuple[list[int], int]) -> Exa
 
 def _lots(task: Task, specimens: Specimens, count: int, stream: int) -> Generator[Examples, None, None]:
     jobs = [([task.recipe.seed, stream, start], min(_LOT, count - start)) for start in range(0, count, _LOT)]
-    return in_parallel(_make_lot, (task, specimens), jobs)
+    return Crew(_make_lot, (task, specimens)).results(jobs)
 
 
 def for_validation(task: Task, specimens: Specimens, count: int, progress: Progress) -> list[Examples]:

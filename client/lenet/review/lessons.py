@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from lenet.datasets.base import FILE_ROWS, Chunk, Dataset
-from lenet.errors import DatasetError, InputError
+from lenet.errors import DatasetError
 from lenet.files.images import ImageLike, decode_with_zoom
 from lenet.pages import crops, forms
 from lenet.pages.outlines import Outline, cut_out, to_page
@@ -33,15 +33,15 @@ class Lessons(Dataset):
 
     def __init__(self, review: Review, texts: list[tuple[int, str]]) -> None:
         self.source, self._results, self._texts = review.results.path, review.results, sorted(texts)
-        self._examples: list[tuple[str, ImageLike | InputError, str]] | None = None
+        self._examples = list(self._cut())
+        self.count = len(self._examples)
 
     def chunks(self) -> Iterator[Chunk]:
-        self._examples = examples = self._examples or list(self._cut())
-        for start in range(0, len(examples), FILE_ROWS):
-            ids, images, truths = zip(*examples[start : start + FILE_ROWS], strict=True)
+        for start in range(0, len(self._examples), FILE_ROWS):
+            ids, images, truths = zip(*self._examples[start : start + FILE_ROWS], strict=True)
             yield Chunk(list(ids), list(images), list(truths))
 
-    def _cut(self) -> Iterator[tuple[str, ImageLike | InputError, str]]:
+    def _cut(self) -> Iterator[tuple[str, ImageLike, str]]:
         results = self._results
         for image, texts in groupby(self._texts, lambda one: results.image_of(one[0])):
             name = results.images[image]

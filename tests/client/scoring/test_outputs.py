@@ -85,7 +85,7 @@ def test_a_job_stopped_between_its_outputs_finishes(client, digits, outputs, tmp
             score(client, digits, **outputs)
     assert outputs[last].exists()
     score(client, digits, **outputs)
-    assert set(tmp_path.iterdir()) == set(outputs.values())
+    assert set(tmp_path.iterdir()) == {*outputs.values(), tmp_path / "o.csv.review"}
     assert len(read_csv(outputs["out"])) == 500
 
 
