@@ -32,7 +32,7 @@ def review(arguments: list[str]) -> int:
 
     paths = tuple(path.expanduser().absolute() for path in given.source or ())
     opening = Opening(paths, split=given.split, label_column=given.label_column, transposed=given.transposed)
-    with progress_bars(after=1) as progress:
+    with progress_bars(after=3) as progress:
         results = Results(given.results, opening=opening if paths else None, template=given.template, progress=progress)
 
     def tell(opened: Review) -> None:

@@ -17,6 +17,7 @@ from lenet_training.runs import load_run
 START = "start"  # as a base: the recipe of the run that training starts from
 # A table of changes that hold only for one preprocessing of that run, such as `[when.line.schedule]`.
 WHEN = "when"
+REVIEW = "review"  # within such a table: further changes, for learning from reviewed results
 
 
 def load_recipe(
@@ -26,6 +27,7 @@ def load_recipe(
     passes: int | None = None,
     start: str | None = None,
     usual_start: Callable[[], str] = lambda: ROOT,
+    for_review: bool = False,
 ) -> Recipe:
     """A built-in recipe or a TOML file. `usual_start` names the run to start from if the recipe needs one and
     names none.
@@ -43,7 +45,7 @@ def load_recipe(
     if base == START:
         first = str(reduce(merged, chain).get("start") or usual_start())
         below = load_run(first).recipe
-        chain = [below.model_dump(), *(_for(below.preprocessing, part) for part in chain), {"start": first}]
+        chain = [below.model_dump(), *(_for(below.preprocessing, for_review, part) for part in chain), {"start": first}]
     fields = reduce(merged, chain)
     try:
         recipe = completed(fields)
@@ -55,10 +57,14 @@ def load_recipe(
     return recipe
 
 
-def _for(preprocessing: str, fields: Fields) -> Fields:
+def _for(preprocessing: str, is_review: bool, fields: Fields) -> Fields:
     match fields.get(WHEN):
         case {**tables} if all(name in PREPROCESSINGS and isinstance(table, dict) for name, table in tables.items()):
-            return merged({key: fields[key] for key in fields if key != WHEN}, fields[WHEN].get(preprocessing, {}))
+            own = dict(fields[WHEN].get(preprocessing, {}))
+            review = own.pop(REVIEW) if isinstance(own.get(REVIEW), dict) else {}
+            return reduce(
+                merged, [{key: fields[key] for key in fields if key != WHEN}, own, review if is_review else {}]
+            )
     return fields
 
 
