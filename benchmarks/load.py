@@ -39,6 +39,11 @@ def body_of(files: Sequence[bytes], **parameters: object) -> bytes:
     return json.dumps({"inputs": inputs, "parameters": parameters}).encode()
 
 
+def a_seven() -> Pixels:
+    seven: Pixels = np.asarray(next(open_dataset(shipped.MNIST_SAMPLE).chunks()).images)[0]
+    return seven
+
+
 def photo_of(digit: Pixels, size: tuple[int, int] = (4000, 3000), kind: str = "JPEG") -> bytes:
     """Dark on grainy paper. At 12 megapixels it takes a few MB as JPEG, as a phone's does, and 20 as PNG."""
     ink = cv2.resize(np.pad(digit, ((7, 7), (14, 14))), size, interpolation=cv2.INTER_CUBIC)
@@ -162,7 +167,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=20, help="of each stream; the overload takes three times that")
     seconds = parser.parse_args().seconds
-    digit = np.asarray(next(open_dataset(shipped.MNIST_SAMPLE).chunks()).images)[0]
+    digit = a_seven()
     small, photo = photo_of(digit, (160, 120), "PNG"), photo_of(digit)
     with serve(ports=Ports.any_free()) as server:
         small_beside_photos(server, small, photo, seconds)

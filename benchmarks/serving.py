@@ -1,4 +1,4 @@
-"""Through the Triton of `lenet serve`: bulk speed against in process, latency under load, and memory over time."""
+"""Through the Triton of `lenet serve`: one image against a bare call, bulk against in process, and many callers."""
 
 import argparse
 import os
@@ -12,6 +12,7 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
+import tritonclient.grpc
 
 from benchmarks.memory import megabytes
 from benchmarks.timing import in_turn, ratio
@@ -19,13 +20,37 @@ from lenet import Client
 from lenet.arrays import Pixels
 from lenet.datasets import open_dataset
 from lenet.model import shipped
+from lenet.model.card import DISTANCES, INPUT, PROBABILITIES
 from lenet.model.preprocessing import HANDWRITING
 from lenet.readers import READERS
 from lenet.workers import cores
-from lenet_serving.server import Ports, serve
+from lenet_serving.server import HOST, Ports, serve
 
 SCHEMES = ("grpc", "http")
 BULK = 50_000
+_STORED = Path(__file__).parents[1] / "tests" / "formats" / "2" / "repository"
+
+
+def one_image(digits: Pixels) -> None:
+    """The bare call asks only for the two outputs, so it knows no card."""
+    print("| repository | bare call, ms | `Client.infer`, ms | ratio (quartiles) |\n| --- | ---: | ---: | ---: |")
+    for name, repository in {"shipped": shipped.REPOSITORY, "of format 1": _STORED}.items():
+        with (
+            serve(repository, Ports.any_free()) as server,
+            Client(server.url("grpc")) as client,
+            tritonclient.grpc.InferenceServerClient(f"{HOST}:{server.ports.grpc}") as plain,
+        ):
+            bare, ours = partial(_bare_call, plain, digits[:1]), partial(client.infer, digits[:1])
+            seconds = in_turn({"bare": bare, "ours": ours}, 3000)
+        times = " | ".join(f"{1000 * median(seconds[rival]):.2f}" for rival in seconds)
+        print(f"| {name} | {times} | {ratio(seconds['ours'], seconds['bare'])} |", flush=True)
+
+
+def _bare_call(plain: tritonclient.grpc.InferenceServerClient, batch: Pixels) -> list[object]:
+    tensor, names = tritonclient.grpc.InferInput(INPUT, batch.shape, "UINT8"), (PROBABILITIES, DISTANCES)
+    tensor.set_data_from_numpy(batch)
+    reply = plain.infer(shipped.MODEL_NAME, [tensor], outputs=list(map(tritonclient.grpc.InferRequestedOutput, names)))
+    return list(map(reply.as_numpy, names))
 
 
 def bulk(digits: Pixels) -> None:
@@ -90,6 +115,7 @@ def main() -> None:
     if minutes:
         soak(digits, minutes)
     else:
+        one_image(digits)
         bulk(digits)
         latency(digits)
 

@@ -11,10 +11,11 @@ import re
 import sys
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import nullcontext
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
@@ -23,19 +24,19 @@ import numpy as np
 import triton_python_backend_utils as triton
 from numpy.typing import NDArray
 
-from lenet import Client, InputError, LenetError, UnavailableError
-from lenet.files import pdf
-from lenet.files.images import pixels_in
-from lenet.workers import cores, in_order
+from lenet import Client, InputError, UnavailableError
+from lenet.runtime.transports import NotServedError
+from lenet.workers import cores
 from lenet_serving.lanes import Lane
-from lenet_serving.served import client_for
+from lenet_serving.own_models import client_for
 
 Result = TypeVar("Result")
 
 FORMAT = 2  # of the config
 _MOST_BYTES = 64 << 20  # of one request, as in Triton's own limit from 25.06 on
 _MOST_PIXELS = 1_000_000_000  # of one request: a few small files can take minutes to unpack
-_SMALL_FILES, _SMALL_BYTES, _SMALL_PIXELS = 16, 1 << 20, 2_000_000  # at most, in a small request or in one turn
+_SMALL_FILES, _SMALL_BYTES = 16, 1 << 20  # at most, in a small request
+SMALL_PIXELS = 2_000_000  # likewise, and in one turn of several pictures
 _SMALL_REQUESTS, _LARGE_REQUESTS, _LARGE_BYTES = 32, 4, 2 * _MOST_BYTES  # held at once; the first two for each thread
 _MOST_THREADS = 8
 _HUGE = 50_000_000  # pixels. A picture takes up to 8 bytes for each, so only one such is decoded at a time.
@@ -50,8 +51,7 @@ class Picture(NamedTuple):
     pixels: int
 
 
-class _HungUpError(LenetError):
-    """Only gRPC tells. Triton does not notice that an HTTP caller has gone."""
+Read = Callable[[list[Picture]], list[Result]]  # a result for each picture
 
 
 class Endpoint(ABC, Generic[Result]):
@@ -60,12 +60,16 @@ class Endpoint(ABC, Generic[Result]):
     parameters: ClassVar[tuple[str, ...]]  # that a request may have
     at_once: ClassVar[int]  # pictures in one turn
 
+    def are_quick(self, files: Sequence[bytes]) -> bool:
+        """Whether these few bytes are also little work. Every other request waits for this answer."""
+        return False
+
     @abstractmethod
     def pictures(self, files: Sequence[bytes]) -> list[Picture]: ...
 
     @abstractmethod
-    def reading(self, client: Client, **parameters: Any) -> Callable[[list[Picture]], list[Result]]:
-        """What gives a result for each of some pictures. Several threads call it."""
+    def reading(self, client: Client, **parameters: Any) -> Read[Result]:
+        """Several threads call what this returns."""
 
     @abstractmethod
     def column(self, name: str, results: list[list[Result]]) -> NDArray[Any]:
@@ -78,7 +82,7 @@ class Endpoint(ABC, Generic[Result]):
                 f"{config['name']} has a format newer than {FORMAT}; upgrade lenet-triton"
             )
         self.folder = Path(arguments["model_repository"])
-        self._model = self.folder.with_name(config["parameters"]["lenet.model"]["string_value"])
+        self._model = config["parameters"]["lenet.model"]["string_value"]
         self._outputs = [output["name"] for output in config["output"]]  # an older repository lists fewer
         self._threads = min(cores(), _MOST_THREADS)
         small, large = _SMALL_REQUESTS * self._threads, _LARGE_REQUESTS * self._threads
@@ -107,55 +111,65 @@ class Endpoint(ABC, Generic[Result]):
         parameters = json.loads(request.parameters() or "{}")
         for name in parameters.keys() - {*self.parameters, "binary_data_output"}:
             raise InputError(f"{self.folder.name} takes the parameters {' and '.join(self.parameters)}, not {name!r}")
-        is_small = size <= _SMALL_BYTES and _is_small(values)
+        is_small = size <= _SMALL_BYTES and len(values) <= _SMALL_FILES and self.are_quick(list(map(_content, values)))
         answer = partial(self._answer, sender, values, parameters, is_small=is_small)
         if not (self._small if is_small else self._large).take(size, answer):
-            raise UnavailableError(f"{self.folder.name} has a full queue; try again shortly")
+            raise UnavailableError(f"{self.folder.name} has a full queue")
 
     def _answer(self, sender: Any, values: list[bytes], parameters: dict[str, Any], *, is_small: bool) -> None:
-        def take_turn(pictures: list[Picture]) -> list[Result]:
-            with self._one_huge if max(one.pixels for one in pictures) > _HUGE else nullcontext():
-                if not is_small and sender.is_cancelled():
-                    raise _HungUpError
-                return read(pictures)
-
         try:
             for place, value in enumerate(values):  # in place, so that the base64 is let go
                 values[place] = _content(value)
             pictures = self.pictures(values)
             if sum(picture.pixels for picture in pictures) > _MOST_PIXELS:
                 raise InputError(f"the request has over {_MOST_PIXELS:,} pixels; send fewer files at once")
+            read = self.reading(client_for(self._model), **{name: parameters.get(name) for name in self.parameters})
+            turns = _while_wanted(_in_turns(pictures, self.at_once), sender)
+            done = list(map(read, turns)) if is_small else self._take_turns(read, turns)
             results: list[list[Result]] = [[] for _ in values]
-            with client_for(self._model) as client:
-                read = self.reading(client, **{name: parameters.get(name) for name in self.parameters})
-                turns = _in_turns(pictures, self.at_once)
-                done = map(take_turn, turns) if is_small else in_order(self._turns, take_turn, turns, self._threads)
-                for picture, result in zip(pictures, (one for turn in done for one in turn), strict=True):
-                    results[picture.file].append(result)
-            reply = triton.InferenceResponse(
-                [triton.Tensor(name, self.column(name, results)) for name in self._outputs]
-            )
+            for picture, result in zip(pictures, chain.from_iterable(done), strict=True):
+                results[picture.file].append(result)
+            outputs = [triton.Tensor(name, self.column(name, results)) for name in self._outputs]
+            reply = triton.InferenceResponse(outputs)
         except Exception as error:
             reply = _failure(error)
         _send(sender, reply)
+
+    def _take_turns(self, read: Read[Result], turns: Iterable[list[Picture]]) -> list[list[Result]]:
+        """A request has one turn in the queue for each thread, and so waits for no other's whole length."""
+
+        def take(pictures: list[Picture]) -> list[Result]:
+            with self._one_huge if max(one.pixels for one in pictures) > _HUGE else nullcontext():
+                return read(pictures)
+
+        taken: list[Future[list[Result]]] = []
+        try:
+            for turn in turns:
+                taken.append(self._turns.submit(take, turn))
+                if len(taken) >= self._threads:
+                    taken[-self._threads].result()
+            return [turn.result() for turn in taken]
+        finally:
+            # A request keeps its place in the lane for as long as any of its work goes on.
+            wait([turn for turn in taken if not turn.cancel()])
+
+
+def _while_wanted(turns: Iterable[list[Picture]], sender: Any) -> Iterator[list[Picture]]:
+    """Only gRPC tells. Triton does not notice that an HTTP caller has gone."""
+    for turn in turns:
+        if sender.is_cancelled():
+            raise UnavailableError("the caller has hung up")
+        yield turn
 
 
 def texts(values: list[str]) -> NDArray[np.object_]:
     return np.array([[value.encode(errors="backslashreplace")] for value in values], object)
 
 
-def _is_small(values: list[bytes]) -> bool:
-    """No PDF is: even its size cannot be read while another is being drawn."""
-    if len(values) > _SMALL_FILES:
-        return False
-    files = list(map(_content, values))
-    return not any(file.startswith(pdf.START) for file in files) and sum(map(pixels_in, files)) <= _SMALL_PIXELS
-
-
 def _in_turns(pictures: list[Picture], at_once: int) -> Iterator[list[Picture]]:
     turn, pixels = list[Picture](), 0
     for picture in pictures:
-        if turn and (len(turn) == at_once or pixels + picture.pixels > _SMALL_PIXELS):
+        if turn and (len(turn) == at_once or pixels + picture.pixels > SMALL_PIXELS):
             yield turn
             turn, pixels = [], 0
         turn.append(picture)
@@ -178,13 +192,13 @@ def _content(value: bytes) -> bytes:
 
 def _failure(error: Exception) -> Any:
     """Uncaught, an error would send its traceback to the caller."""
-    codes: dict[type, str] = {InputError: "INVALID_ARG", UnavailableError: "UNAVAILABLE", _HungUpError: "CANCELLED"}
-    if type(error) in codes:
-        cause = triton.TritonError(str(error), getattr(triton.TritonError, codes[type(error)]))
-    else:
+    message, code = str(error), triton.TritonError.INVALID_ARG
+    if isinstance(error, UnavailableError | NotServedError):  # the second, as after a roll-back during the request
+        message, code = f"{message.partition(';')[0]}; try again shortly", triton.TritonError.UNAVAILABLE
+    elif not isinstance(error, InputError):
         triton.Logger.log_error(repr(error))
-        cause = triton.TritonError("the files could not be read; see the server's log")
-    return triton.InferenceResponse(error=cause)
+        message, code = "the files could not be read; see the server's log", triton.TritonError.INTERNAL
+    return triton.InferenceResponse(error=triton.TritonError(message, code))
 
 
 def _send(sender: Any, reply: Any) -> None:

@@ -4,7 +4,7 @@ Every repository's `model.py` imports `TritonPythonModel` from here, so this mod
 """
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -12,17 +12,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lenet import Client, InputError, Prediction
+from lenet.files import pdf
 from lenet.files.images import pixels_in
-from lenet_serving.endpoint import Endpoint, Picture, texts
+from lenet_serving.endpoint import SMALL_PIXELS, Endpoint, Picture, Read, texts
 
 
 class TritonPythonModel(Endpoint[Prediction]):
     parameters, at_once = ("length", "pattern"), 32
 
+    def are_quick(self, files: Sequence[bytes]) -> bool:
+        """No PDF is: even its size cannot be read while another is being drawn."""
+        return not any(file.startswith(pdf.START) for file in files) and sum(map(pixels_in, files)) <= SMALL_PIXELS
+
     def pictures(self, files: Sequence[bytes]) -> list[Picture]:
         return [Picture(place, file, None, pixels_in(file)) for place, file in enumerate(files)]
 
-    def reading(self, client: Client, **parameters: Any) -> Callable[[list[Picture]], list[Prediction]]:
+    def reading(self, client: Client, **parameters: Any) -> Read[Prediction]:
         if client.reads_fields:
             client = client.for_fields(**parameters)
         elif any(value is not None for value in parameters.values()):

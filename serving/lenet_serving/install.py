@@ -16,14 +16,22 @@ import sysconfig
 from pathlib import Path
 
 REQUIREMENTS = (
+    "grpcio==1.86.1",
+    "ml-dtypes==0.5.4",
     "numpy==1.26.4",
     "onnxruntime==1.32.0",
     "opencv-python-headless==5.1.0.95",
     "pi-heif==1.4.0",
     "pillow==13.0.0",
+    "protobuf==7.37.1",
     "pypdfium2==5.16.1",
+    "python-rapidjson==1.26",
     "regex==2026.12.32",
     "tenacity==9.2.1",
+    "tritonclient==2.76.0",
+    # Any will do, and pip cannot replace those that an image has from its distribution.
+    "packaging",
+    "typing-extensions",
 )
 PIP = ("-m", "pip", "install", "--no-deps", "--only-binary=:all:")
 BACKEND = Path(__file__).resolve().with_name("onnxruntime_backend.py")

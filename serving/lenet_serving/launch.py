@@ -4,6 +4,7 @@ It is the container's command, and what `lenet serve` starts. Where Triton would
 device than `LENET_DEVICE`, it exits with one line instead.
 """
 
+import argparse
 import ctypes
 import os
 import secrets
@@ -17,9 +18,9 @@ from lenet.runtime.base import check_device
 from lenet_serving import finders, gpu
 
 DEVICE = "LENET_DEVICE"
+OWN_URL = "LENET_OWN_URL"  # at which the endpoints call their own server
 PARENT = "LENET_PARENT"  # the process with which Triton is to end
 _PR_SET_PDEATHSIG = 1
-_REPOSITORY = "--model-repository="
 _CLOSED = "model-repository,logging,trace,shared-memory"
 
 
@@ -50,12 +51,14 @@ def main(binary: str, *given: str) -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)  # even if the parent gets `kill -9`
         if os.getppid() != int(parent):
             sys.exit(1)
-    device = os.environ.get(DEVICE) or "auto"
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--model-repository", type=Path, action="append", default=[])
+    parser.add_argument("--grpc-port", default="8001")
+    known, device = parser.parse_known_args(given)[0], os.environ.get(DEVICE) or "auto"
     try:
         check_device(device)
-        for option in given:
-            if option.startswith(_REPOSITORY):
-                _check_readable(Path(option.removeprefix(_REPOSITORY)))
+        for repository in known.model_repository:
+            _check_readable(repository)
         if device == "cuda":
             gpu.check()
     except LenetError as error:
@@ -65,7 +68,8 @@ def main(binary: str, *given: str) -> None:
     finders.write_repository(ours := Path(tempfile.mkdtemp(prefix="lenet-")), needs_gpu=device == "cuda")
     # A __pycache__ written into the repository would count as a change of model.
     os.environ |= {"PYTHONDONTWRITEBYTECODE": "1", "ORT_DISABLE_TELEMETRY": "1"}
-    os.execvp(binary, [binary, *options(), *given, f"{_REPOSITORY}{ours}"])
+    os.environ |= {OWN_URL: f"grpc://127.0.0.1:{known.grpc_port}", "no_grpc_proxy": "127.0.0.1"}
+    os.execvp(binary, [binary, *options(), *given, f"--model-repository={ours}"])
 
 
 if __name__ == "__main__":

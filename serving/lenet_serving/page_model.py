@@ -5,7 +5,7 @@ Every repository's `model.py` imports `TritonPythonModel` from here, so this mod
 
 import io
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from lenet.files.images import Named, pixels_in
 from lenet.files.pages import count_pages, page_of
 from lenet.pages.extraction import Extractor, Plan
 from lenet.pages.rows import Row, rows_of
-from lenet_serving.endpoint import Endpoint, Picture, texts
+from lenet_serving.endpoint import Endpoint, Picture, Read, texts
 
 _MOST_PAGES = 64  # of one request
 _TEMPLATES = "templates"  # a folder beside the config
@@ -35,7 +35,7 @@ class TritonPythonModel(Endpoint[list[Row]]):
             for page in (range(1, count + 1) if count > 1 else [None])
         ]
 
-    def reading(self, client: Client, **parameters: Any) -> Callable[[list[Picture]], list[list[Row]]]:
+    def reading(self, client: Client, **parameters: Any) -> Read[list[Row]]:
         plan = Plan.of(self._template(parameters["template"]), parameters["pattern"])
         extractor = Extractor.of(plan, client.for_pages(plan))
         preparer = extractor.preparer

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -51,7 +52,7 @@ def test_the_graph_itself_refuses_an_image_larger_than_any_that_a_reader_makes(p
 
 
 def test_the_largest_request_for_fields_takes_bounded_memory_when_run_whole_as_nvidias_backend_does():
-    size = repository.max_batch_size(repository.read_config(shipped.FIELD_MODEL.parents[1]))
+    size = re.search(r"^max_batch_size: (\d+)", repository.read_config(shipped.FIELD_MODEL.parents[1]), re.M)[1]
     program = f"""
 import numpy, onnxruntime, pathlib
 session = onnxruntime.InferenceSession({str(shipped.FIELD_MODEL)!r}, providers=["CPUExecutionProvider"])

@@ -152,10 +152,11 @@ def test_one_of_two_replicas_is_killed_under_load_and_no_call_fails(server, batc
         nginx_before([server, doomed], tmp_path) as gateway,
         ThreadPoolExecutor(5) as pool,
     ):
+        warm_up = inferences(doomed)
         jobs = [*(pool.submit(with_the_client, *caller) for caller in callers), pool.submit(without_retries)]
         try:
             let_each_call(10)
-            assert {"lenet5", "lenet5_image"} <= set(+inferences(doomed))
+            assert {"lenet5", "lenet5_image"} <= set(inferences(doomed) - warm_up)
             os.killpg(doomed.process.pid, signal.SIGKILL)
             let_each_call(20)
         finally:

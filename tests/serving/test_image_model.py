@@ -61,7 +61,7 @@ def test_a_file_may_come_as_base64_of_either_alphabet_or_as_a_data_url(plain, sa
 
 def test_triton_gets_the_libraries_that_the_client_was_tested_with():
     pins = (ROOT / "constraints.txt").read_text().lower().replace("_", "-").replace("-gpu==", "==").splitlines()
-    assert set(install.REQUIREMENTS) - set(pins) == {"numpy==1.26.4"}
+    assert set(install.REQUIREMENTS) - set(pins) == {"numpy==1.26.4", "packaging", "typing-extensions"}
 
 
 def test_and_on_real_files(plain, client, shared):

@@ -1,6 +1,7 @@
 import io
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from lenet.model import shipped
 from lenet.scoring.pages import extract
 from lenet_serving.server import Ports, serve
 from tests import forms
-from tests.support import documented_call, inferences, png, posted
+from tests.support import documented_call, inferences, png, posted, wait_until
 
 MODEL = "lenet5_field_page"
 
@@ -67,12 +68,12 @@ def test_gives_the_rows_of_extract_and_a_bad_page_costs_only_its_own(server, cli
 
 
 def test_a_form_is_read_by_a_template_of_the_servers(with_template, client, clear, tmp_path):
-    server, template = with_template
+    (server, template), before = with_template, inferences(with_template[0])
     rows = assert_as_extract(
         server, client, [png(forms.filled(clear, "X42", "  7", "049", "2046"))], tmp_path, template
     )
     assert [row["label"] for row in rows] == ["42", "7", "049", "2046"]
-    assert {"lenet5", "lenet5_field"} <= set(+inferences(server))
+    assert {"lenet5", "lenet5_field"} <= set(inferences(server) - before)
 
 
 def test_a_caller_cannot_name_a_path(with_template):
@@ -80,7 +81,17 @@ def test_a_caller_cannot_name_a_path(with_template):
     for name in (str(template), str(template.with_suffix("")), "../templates/form", 7):
         status, error = posted(server, MODEL, [b"x"], template=name)
         assert status == 400
-        assert error.endswith("it has form")
+        assert "it has form" in error
+
+
+def test_a_template_that_is_added_under_load_fails_no_request(with_template, clear):
+    (server, template), page = with_template, png(forms.filled(clear, "X42", "  7", "049"))
+    with ThreadPoolExecutor(1) as pool:
+        under_way = pool.submit(posted, server, MODEL, [page] * 16, template="form")
+        shutil.copy(template, template.with_stem("other"))  # Triton reloads a model whose folder has changed
+        wait_until(lambda: server.log.read_text().count(f"successfully loaded '{MODEL}'") > 1)
+        assert under_way.result()[0] == 200
+    assert posted(server, MODEL, [page], template="other")[0] == 200
 
 
 def test_too_many_pages_or_pixels_are_refused_before_any_is_read(server):

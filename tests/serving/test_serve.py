@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,10 +13,11 @@ import onnx
 import pytest
 import tritonclient.grpc
 
+from benchmarks.load import photo_of
 from lenet import Client, ModelError, ServerError
 from lenet.model import shipped
 from lenet_serving.server import Ports, serve
-from tests.support import LENET, assert_one_line_error, descendants, is_running, lenet, wait_until
+from tests.support import LENET, assert_one_line_error, descendants, inferences, is_running, lenet, posted, wait_until
 
 
 def port_options(ports):
@@ -66,6 +68,17 @@ def test_says_when_it_is_ready_and_leaves_nothing_behind(server, batch, how):
             process.kill()
     wait_until(lambda: not any(map(is_running, [triton, *stubs])), 30)
     assert not list(Path("/dev/shm").glob(f"{region}*"))
+
+
+def test_a_stop_finishes_an_http_request_for_files_and_ends_in_order(sample, monkeypatch):
+    monkeypatch.setattr("lenet_serving.server._STOP_SECONDS", 120)
+    with serve(ports=Ports.any_free()) as server, ThreadPoolExecutor(1) as pool:
+        warm_up = inferences(server)
+        under_way = pool.submit(posted, server, "lenet5_image", [photo_of(sample[0][0], (1600, 1200))] * 32)
+        wait_until(lambda: inferences(server)["lenet5"] > warm_up["lenet5"])
+        server.process.terminate()
+        assert under_way.result()[1]["label"] == ["7"] * 32
+        assert server.process.wait(60) == 0
 
 
 def test_a_busy_port_is_named():

@@ -45,11 +45,6 @@ def live_version(config: str) -> int:
     return max(map(int, re.findall(r"\d+", policy[2])))
 
 
-def max_batch_size(config: str) -> int:
-    found = re.search(r"^\s*max_batch_size\s*:\s*(\d+)", config, re.MULTILINE)
-    return int(found[1]) if found else 1
-
-
 def versions_with_cards(config: str) -> set[int]:
     return set(map(int, re.findall(rf'"{re.escape(KEY)}\.(\d+)"', config)))
 

@@ -28,7 +28,7 @@ Reply = TypeVar("Reply")
 _FIRST_CONTACT = 5.0  # seconds; an address that has never answered is more likely wrong than restarting
 _KEPT = 10.0  # seconds for which a model's device and limits, which no reply shows, are taken to stay the same
 _REPLICAS = 4  # that are asked in turn for the one that has a certain model
-_MOST_COLUMNS = 4096 * 32  # in one request
+_MOST_COLUMNS = 2048 * 32  # in one request; gRPC takes fresh memory from the system for each copy of a larger one
 _parsed = lru_cache(maxsize=16)(ModelCard.from_json)
 
 
@@ -46,14 +46,18 @@ class TritonBackend:
         self._intact: dict[tuple[str, str, str], bool] = {}  # by version, fingerprint and stored response
         self._known: dict[tuple[str, str], tuple[Model, float]] = {}  # by version and fingerprint, and until when
         try:
-            seconds = min(settings.timeout, _FIRST_CONTACT)
-            version = address.version or max(self._transport.versions(seconds), key=int)
-            self._config = self._transport.config(address.version, seconds)
-            retries = Retries(Deadline(settings.timeout), self._closed)
-            self.model = retries.call(lambda seconds: self._describe(self._config, version, Deadline(seconds)))
+            self.refresh()
         except BaseException:
             self.close()
             raise
+
+    def refresh(self) -> None:
+        """Ask which version is live, where otherwise only the next reply would tell."""
+        seconds = min(self._settings.timeout, _FIRST_CONTACT)
+        version = self._address.version or max(self._transport.versions(seconds), key=int)
+        self._config = config = self._transport.config(self._address.version, seconds)
+        retries = Retries(Deadline(self._settings.timeout), self._closed)
+        self.model = retries.call(lambda seconds: self._describe(config, version, Deadline(seconds)))
 
     def run(self, batch: Pixels, deadline: Deadline, only: Model | None) -> tuple[Outputs, Model]:
         wanted = only.version if only else self._address.version

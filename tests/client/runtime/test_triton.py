@@ -248,10 +248,9 @@ def test_another_models_graph_under_a_card_gives_no_answer(other_repository, sam
     with serve(repository, Ports.any_free()) as server:
         with pytest.raises(ModelError, match="another model than its config"):
             Client(server.url("grpc"))
-        assert posted(server, "lenet5_image", [png(sample[0][0])]) == (
-            503,
-            "version 1 of lenet5 is not the model in its config",
-        )
+        status, error = posted(server, "lenet5_image", [png(sample[0][0])])
+        assert status == 503
+        assert "another model than its config" in error
 
 
 def test_a_pinned_client_keeps_its_model_of_fields_too(numbers, tmp_path):
