@@ -14,9 +14,11 @@ from numpy.typing import NDArray
 from lenet import Client, InputError
 from lenet.files.images import Named, pixels_in
 from lenet.files.pages import count_pages, page_of
+from lenet.model import shipped
 from lenet.pages.extraction import Extractor, Plan
 from lenet.pages.rows import Row, rows_of
 from lenet_serving.endpoint import Endpoint, Picture, Read, texts
+from lenet_serving.own_models import client_for
 
 _MOST_PAGES = 64  # of one request
 _TEMPLATES = "templates"  # a folder beside the config
@@ -37,6 +39,8 @@ class TritonPythonModel(Endpoint[list[Row]]):
 
     def reading(self, client: Client, **parameters: Any) -> Read[list[Row]]:
         plan = Plan.of(self._template(parameters["template"]), parameters["pattern"])
+        if not any(plan.kinds):  # a form of combs alone
+            client = client_for(shipped.MODEL_NAME)
         extractor = Extractor.of(plan, client.for_pages(plan))
         preparer = extractor.preparer
 

@@ -81,17 +81,19 @@ def test_a_caller_cannot_name_a_path(with_template):
     for name in (str(template), str(template.with_suffix("")), "../templates/form", 7):
         status, error = posted(server, MODEL, [b"x"], template=name)
         assert status == 400
-        assert "it has form" in error
+        assert "has no template" in error
 
 
 def test_a_template_that_is_added_under_load_fails_no_request(with_template, clear):
     (server, template), page = with_template, png(forms.filled(clear, "X42", "  7", "049"))
     with ThreadPoolExecutor(1) as pool:
         under_way = pool.submit(posted, server, MODEL, [page] * 16, template="form")
-        shutil.copy(template, template.with_stem("other"))  # Triton reloads a model whose folder has changed
+        # Triton reloads a model whose folder has changed.
+        template.with_stem("combs").write_text(f'page = "blank.png"\n{forms.FIELDS}')
         wait_until(lambda: server.log.read_text().count(f"successfully loaded '{MODEL}'") > 1)
         assert under_way.result()[0] == 200
-    assert posted(server, MODEL, [page], template="other")[0] == 200
+    (rows,) = posted(server, MODEL, [page], template="combs")[1]["rows"]
+    assert [row["label"] for row in json.loads(rows)] == ["42", "7", "049"]
 
 
 def test_too_many_pages_or_pixels_are_refused_before_any_is_read(server):
