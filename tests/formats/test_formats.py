@@ -12,7 +12,12 @@ import tritonclient.grpc
 
 from lenet import Client, ModelCard
 from lenet.datasets import open_dataset
+from lenet.datasets.base import Opening
 from lenet.model import preprocessing, shipped
+from lenet.review.log import Kind
+from lenet.review.pictures import Pictures
+from lenet.review.results import Results
+from lenet.review.review import Review
 from lenet.scoring import score
 from lenet_export import export, parity
 from lenet_export.stages import first_divergence
@@ -164,3 +169,11 @@ def test_a_job_that_knows_only_a_fingerprint_does_not_go_on_across_a_changed_fil
     edit_weights(stored / "2/grey.onnx", 1.1)
     figures = score(Client(stored / "2/grey.onnx"), open_dataset(shipped.MNIST_SAMPLE), stored / "2/grey.csv")
     assert "no longer gives the rows" in figures["notes"][0]
+
+
+def test_results_are_reviewed_by_giving_their_source(stored):
+    review = Review(Results(stored / "2/numbers-scored.csv", opening=Opening((stored / "2/numbers.npz",))))
+    assert (review.left, review.open_after(-1, 1), review.results.row(1)["guess"]) == (14, [1], "15515")
+    assert Pictures(review.results).crop(1).content
+    review.answer(1, Kind.TEXT, "15515", 0)
+    assert Review(Results(stored / "2/numbers-scored.csv")).left == 13

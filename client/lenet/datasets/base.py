@@ -62,7 +62,7 @@ class Opening:
     transposed: bool | None = None
 
 
-Stamp = tuple[str, int, int]  # the id of a file in a folder, its size, and its time of change
+Stamp = tuple[bytes, int, int]  # a file's path from the source, its size, and its time of change
 
 
 class Dataset(ABC):

@@ -13,7 +13,7 @@ from array import array
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import groupby, starmap
+from itertools import groupby, starmap, takewhile
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -51,8 +51,8 @@ def _as_text(name: str) -> str:
     return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
 
 
-def _id_of(name: bytes, page: int) -> str:
-    file = _as_text(os.fsdecode(name))
+def id_of(name: bytes, page: int = 0) -> str:
+    file = name.decode(errors="backslashreplace")
     return page_name(file, page) if page else file
 
 
@@ -141,7 +141,7 @@ class ImageFiles(Dataset):
         return (os.fsdecode(name) for (name,) in self._index.execute("SELECT name FROM others ORDER BY name"))
 
     def left_out(self) -> Iterator[str]:
-        return starmap(_id_of, self._index.execute("SELECT name, page FROM left_out"))
+        return starmap(id_of, self._index.execute("SELECT name, page FROM left_out"))
 
     def has_any_in(self, folder: str) -> bool:
         bounds = os.fsencode(f"{folder}/"), os.fsencode(f"{folder}0")  # "0" is the character after "/"
@@ -155,7 +155,7 @@ class ImageFiles(Dataset):
     def keep(self, is_wanted: Callable[[str], bool]) -> None:
         """Leave out the other images."""
         rows = self._index.execute("SELECT rowid, name, page FROM images")
-        unwanted = array("q", (row for row, name, page in rows if not is_wanted(_id_of(name, page))))
+        unwanted = array("q", (row for row, name, page in rows if not is_wanted(id_of(name, page))))
         self._index.executemany("INSERT INTO left_out SELECT name, page FROM images WHERE rowid = ?", zip(unwanted))
         self._index.executemany("DELETE FROM images WHERE rowid = ?", zip(unwanted))
         self.count -= len(unwanted)
@@ -172,7 +172,7 @@ class ImageFiles(Dataset):
         return self._index.execute("SELECT * FROM images ORDER BY name, stamp, page")
 
     def ids(self) -> Iterator[str]:
-        return (_id_of(name, page) for name, _, _, page in self._rows())
+        return (id_of(name, page) for name, _, _, page in self._rows())
 
     def chunks(self) -> Iterator[Chunk]:
         ids: list[str] = []
@@ -218,27 +218,31 @@ class Folder(ImageFiles):
     def _images(self) -> Iterator[tuple[str, int, ImageLike | InputError]]:
         root = f"{self.source.absolute()}{os.sep}"
         for raw, size, _, page in self._rows():
-            name = _id_of(raw, page)
+            name = id_of(raw, page)
             yield name, _PAGE_BYTES if page else size, Named(root + os.fsdecode(raw), name, page=page or None)
 
     def files(self) -> list[Path]:
         return []
 
     def stamps(self) -> Iterator[Stamp]:
-        return ((_id_of(name, 0), size, stamp) for name, size, stamp, page in self._rows() if page <= 1)
+        return self._index.execute("SELECT name, size, stamp FROM images WHERE page <= 1")
 
     def identity(self) -> str:
         """Of the names, sizes and times of change: reading every file twice would double the job."""
         return self._listing_hash()
 
 
+def fixed_folder(pattern: Path) -> Path:
+    return Path(*takewhile(lambda part: not glob.has_magic(part), pattern.parts))
+
+
 class Glob(Folder):
     """The images that a pattern names. Ids are relative to the last folder before its first wildcard."""
 
     def __init__(self, pattern: Path) -> None:
-        fixed = next(n for n, part in enumerate(pattern.parts) if glob.has_magic(part))
-        self._pattern = str(Path(*pattern.parts[fixed:]))
-        super().__init__(Path(*pattern.parts[:fixed]))
+        folder = fixed_folder(pattern)
+        self._pattern = str(pattern.relative_to(folder))
+        super().__init__(folder)
 
     def _paths(self) -> Iterator[str]:
         names = glob.iglob(self._pattern, root_dir=self.source, recursive=True)  # noqa: PTH207 - its ** follows links
@@ -281,14 +285,14 @@ class _Archive(ImageFiles):
 def _unpacked(
     name: bytes, size: int, pages: list[int], read: Callable[[], bytes | InputError]
 ) -> Iterator[tuple[str, int, ImageLike | InputError]]:
-    file = _id_of(name, 0)
+    file = id_of(name)
     too_large = InputError(f"{file} is over {MAX_MEMBER_BYTES >> 30} GiB; scale it down")
     content = too_large if size > MAX_MEMBER_BYTES else read()
     for page in pages:
         if isinstance(content, InputError):
-            yield _id_of(name, page), 0, content
+            yield id_of(name, page), 0, content
         elif page:
-            yield _id_of(name, page), _PAGE_BYTES, torn_out(Named(content, file), page)
+            yield id_of(name, page), _PAGE_BYTES, torn_out(Named(content, file), page)
         else:
             yield file, size, Named(content, file)
 
@@ -325,7 +329,7 @@ def _unzipped(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: bytes) ->
     try:
         return archive.read(member)
     except Exception as error:  # each method of compression has errors of its own
-        return InputError(f"cannot unpack {_id_of(name, 0)}: {one_line(error)}")
+        return InputError(f"cannot unpack {id_of(name)}: {one_line(error)}")
 
 
 class Tar(_Archive):

@@ -1,23 +1,19 @@
 """Any image of a dataset, by its id."""
 
-import hashlib
 import io
-import os
 import tempfile
 import threading
 import weakref
 from bisect import bisect_right
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lenet.datasets.base import Dataset, file_hash, reading
+from lenet.datasets.base import Dataset
 from lenet.errors import DatasetError, InputError
-from lenet.files.images import ImageLike, Named, decode
+from lenet.files.images import ImageLike, Named
 from lenet.progress import Progress, silent
 
 _TWICE = -1
@@ -42,7 +38,6 @@ class Lookup:
         self._starts, self._chunks = [0], list[_Spooled | list[Any]]()
         self._spool, self._seeking = tempfile.TemporaryFile(), threading.Lock()  # noqa: SIM115
         weakref.finalize(self, self._spool.close)
-        self._file_hash = lru_cache(64)(lambda path, stamp: file_hash(Path(path)))  # a PDF has many pages
         for chunk in dataset.chunks():
             for row, name in enumerate(chunk.ids, self._starts[-1]):
                 self._rows[name] = _TWICE if name in self._rows else row
@@ -72,10 +67,8 @@ class Lookup:
         return name in self._rows
 
     def __getitem__(self, name: str) -> ImageLike:
-        """Raises `InputError` where there is none."""
-        if (row := self._rows.get(name)) is None:
-            raise InputError(f"{name} is no longer in {self._source}")
-        if row == _TWICE:
+        """Raises `InputError` where the dataset had one in its stead, or has two of that name."""
+        if (row := self._rows[name]) == _TWICE:
             raise InputError(f"{self._source} holds several images called {name}")
         number = bisect_right(self._starts, row) - 1
         chunk, row = self._chunks[number], row - self._starts[number]
@@ -91,18 +84,6 @@ class Lookup:
         if isinstance(image.kind, Named):
             return replace(image.kind, content=content)
         return np.frombuffer(content, image.kind[0]).reshape(image.kind[1])
-
-    def digest(self, name: str) -> str:
-        """The same for the same picture, wherever it is: of its file if it has one, and else of its pixels."""
-        image = self[name]
-        if not isinstance(image, Named) or image.is_torn_out:  # tearing out gives other bytes each time
-            pixels = decode(image)
-            return hashlib.sha256(repr(pixels.shape).encode() + pixels.tobytes()).hexdigest()
-        if isinstance(image.content, bytes):
-            return hashlib.sha256(image.content).hexdigest()
-        with reading(name):
-            status = os.stat(image.content)  # noqa: PTH116
-        return self._file_hash(image.content, (status.st_size, status.st_mtime_ns, status.st_ctime_ns))
 
 
 def _row_of(array: _Spooled, row: int) -> _Spooled:

@@ -103,7 +103,7 @@ def _parquet(path: Path) -> Rows:
             yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
 
 
-def _as_cell(value: object) -> str:
+def as_cell(value: object) -> str:
     if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
         return f"{DATE}{value}"
     if isinstance(value, float):
@@ -114,5 +114,5 @@ def _as_cell(value: object) -> str:
 
 def as_lines(rows: Rows) -> Iterator[str]:
     for row in rows:
-        csv.writer(line := io.StringIO(), delimiter=DELIMITER, lineterminator="\n").writerow(map(_as_cell, row))
+        csv.writer(line := io.StringIO(), delimiter=DELIMITER, lineterminator="\n").writerow(map(as_cell, row))
         yield line.getvalue()

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from lenet.datasets.base import ZIP_DAMAGE, Chunk, Dataset, Opening, Stamp, reading, start_of
-from lenet.datasets.image_files import Folder, Glob, ImageFiles, OneFile, Tar, Zip
+from lenet.datasets.image_files import Folder, Glob, ImageFiles, OneFile, Tar, Zip, fixed_folder, id_of
 from lenet.errors import DatasetError, InputError
 from lenet.files.images import ImageLike, Named
 from lenet.files.pages import pages_of
@@ -43,18 +43,18 @@ class Stack(Dataset):
         self.source, self.count = Path(os.path.commonpath(roots)), count
         self.name = (self._paths[0] if len(paths) == 1 else self.source).name
 
-    def _parts(self) -> Iterator[tuple[str, Dataset]]:
+    def _parts(self) -> Iterator[tuple[bytes, Dataset]]:
         """Each with what goes before its ids."""
         for path in self._paths:
             part = self._open.get(path) or OneFile(path)
-            folder = os.fsencode(part.source.relative_to(self.source).as_posix()).decode(errors="backslashreplace")
-            yield "" if folder == "." else f"{folder}/", part
+            folder = os.fsencode(part.source.relative_to(self.source).as_posix())
+            yield b"" if folder == b"." else folder + b"/", part
 
     def chunks(self) -> Iterator[Chunk]:
         for folder, part in self._parts():
             for chunk in part.chunks():
                 for row, name in enumerate(chunk.ids):
-                    yield Chunk([folder + name], chunk.images[row : row + 1], None)
+                    yield Chunk([id_of(folder) + name], chunk.images[row : row + 1], None)
 
     @cached_property
     def hashes(self) -> list[str]:
@@ -68,6 +68,17 @@ class Stack(Dataset):
 
     def identity(self) -> str:
         return self._identity.hexdigest()
+
+
+def root_of(paths: Sequence[Path]) -> Path:
+    """The folder that the ids of loose files start from, without listing any. A path that has gone was a file."""
+
+    def own(path: Path) -> Path:
+        if path.is_dir():
+            return path
+        return path.parent if path.exists() or not glob.has_magic(str(path)) else fixed_folder(path)
+
+    return Path(os.path.commonpath(list(map(own, paths))))
 
 
 def _opened(path: Path) -> ImageFiles:

@@ -89,8 +89,11 @@ class Text:
 
     def exact_rows(self) -> Iterator[list[str]]:
         """As a program wrote them: with each cell's spaces, and the empty cells at the end."""
+        rows: Iterable[list[str]] = csv.reader(self._all_lines(), delimiter=self.delimiter)
+        if self._records:
+            rows = ([cell if type(cell) is str else records.as_cell(cell) for cell in row] for row in self._records())
         with reading(self.path, csv.Error):
-            yield from filter(any, csv.reader(self._all_lines(), delimiter=self.delimiter))
+            yield from (row for row in rows if "".join(row).strip())
 
     def cells(self, line: str) -> list[str]:
         if '"' not in line and " " not in line and (bare := line.strip("\n").rstrip(self.delimiter)):

@@ -25,7 +25,7 @@ _ROWS_AT_ONCE = 8192
 def save(review: Review, out: StrPath, *, overwrite: bool = False) -> None:
     """Never over the results themselves, which the corrections are laid on."""
     out, results = output_path(out, WRITERS), review.results
-    check_outputs([out], [results.path, *results.source.dataset.files()], overwrite=overwrite)
+    check_outputs([out], [results.path, *results.source.opening.paths], overwrite=overwrite)
     if followed(out).is_relative_to(followed(results.folder)):
         raise InputError(f"{out} is in the review's own folder; write to another")
     with writing(out, overwrite=overwrite) as draft:
@@ -41,7 +41,7 @@ def write(review: Review, path: Path, suffix: str) -> None:
         sheets.write(path, _pages(table, results), results.plan, len(table.filter(starts | pc.field("box").is_null())))
     else:
         workbook.check_room(results.path.with_suffix(suffix), len(table))
-        WRITERS[suffix](iter(table.to_batches(_ROWS_AT_ONCE)), path, results.source.dataset.ids_are_names)
+        WRITERS[suffix](iter(table.to_batches(_ROWS_AT_ONCE)), path, results.source.ids_are_names)
 
 
 def _pages(table: pa.Table, results: Results) -> Iterator[list[Row]]:

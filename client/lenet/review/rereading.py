@@ -13,6 +13,7 @@ from lenet.progress import Progress
 from lenet.readers.alphabet import canonical
 from lenet.results import Reason, Status
 from lenet.review.review import Review
+from lenet.review.source import FIRST_PAGE
 from lenet.scoring import engines
 from lenet.scoring.pages.rows import PageWork, cell_rows
 from lenet.scoring.work import Work
@@ -58,7 +59,7 @@ def _rows_again(review: Review, client: Client, images: set[int], progress: Prog
 
     def only_wanted(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
         for chunk in chunks:
-            if any(mask := [name in names for name in chunk.ids]):
+            if any(mask := [name in names or name + FIRST_PAGE in names for name in chunk.ids]):
                 yield chunk.only(mask)
 
     work, done = Work(), 0
@@ -69,6 +70,6 @@ def _rows_again(review: Review, client: Client, images: set[int], progress: Prog
     with closing(engines.local(client, Changed(results.source.dataset, only_wanted), 0, work)) as batches:
         for batch, _ in batches:
             for row in (cell_rows(batch) if results.is_of_pages else batch).to_pylist():
-                name = results.source.id_of(page_name(row["file"], row["page"])) if results.is_of_pages else row["id"]
+                name = page_name(row["file"], row["page"]) if results.is_of_pages else row["id"]
                 yield results.by_name[name], row
             progress("reading again", done := done + len(batch), len(names))

@@ -22,7 +22,7 @@ from lenet.pages.rows import Row
 from lenet.pages.template import Field
 from lenet.progress import Progress, silent
 from lenet.results import Status
-from lenet.review.source import Source
+from lenet.review.source import FIRST_PAGE, Source
 from lenet.review.table import is_of_pages, patched, read_results
 from lenet.scoring.origin import Origin, folder_of, made_folder, read_batches, write_batches
 from lenet.scoring.workbook import is_workbook
@@ -94,19 +94,26 @@ class Results:
         differs = [pc.not_equal(table[name][1:], table[name][:-1]) for name in ("file", "page")]
         starts = [0, *(np.flatnonzero(pc.or_(*differs).to_numpy()) + 1).tolist()]
         pages = zip(*(table[name].take(starts).to_pylist() for name in ("file", "page")), strict=True)
-        return starts, [self.source.id_of(page_name(*page)) for page in pages]
+        return starts, [page_name(*page) for page in pages]
 
     def _check_images(self) -> Mask:
         """Which rows still have their image. The others are named."""
         source = self.source
-        gone = [name for name in self.images if name not in source]
+        is_there = [name in source for name in self.images]
+        gone = [name for name, there in zip(self.images, is_there, strict=True) if not there]
         if len(gone) == len(self.images):
             raise InputError(
-                f"{source.dataset.source} holds none of the images of {self.path}, such as {gone[0]}; "
+                f"{source.place} holds none of the images of {self.path}, such as {gone[0]}; "
                 "give what was read with --source"
             )
+        table, starts = self._as_written, np.array(self._starts)
+        is_lost = table["box"].is_null() if self.is_of_pages else pc.equal(table["status"], Status.ERROR.value)
+        lost = [
+            self.images[image].removesuffix(FIRST_PAGE) for image in np.flatnonzero(is_lost.to_numpy()[starts]).tolist()
+        ]
         for names, words in (
-            (gone, f"No longer in {source.dataset.source}, and so not for review"),
+            (lost, "Could not be read, or lack the table or form that was looked for"),
+            (gone, f"No longer in {source.place}, and so not for review"),
             (list(source.changed), "Changed since they were read, and so not for review"),
             (source.touched, "Copied or saved again since they were read, and taken to be the same"),
         ):
@@ -114,7 +121,8 @@ class Results:
                 self.notes.append(
                     f"{words}: {', '.join(names[:5])}" + f" and {len(names) - 5:,} more" * (len(names) > 5)
                 )
-        return np.repeat([source.has(name) for name in self.images], np.diff([*self._starts, len(self)]))
+        is_same = [not source.has_changed(name) for name in self.images] if source.changed else True
+        return np.repeat(np.logical_and(is_there, is_same), np.diff([*self._starts, len(self)]))
 
     def refresh(self) -> bool:
         """Take up what a learned model has read since, perhaps in another process. Returns whether there was any."""

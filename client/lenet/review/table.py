@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from lenet.datasets.base import reading, start_of
 from lenet.datasets.records import PARQUET_MAGIC
-from lenet.datasets.text import Text
+from lenet.datasets.text import SAMPLE, Text
 from lenet.errors import InputError, one_line
 from lenet.results import Reason, Status
 from lenet.scoring import origin, workbook
@@ -78,7 +78,8 @@ def _from_json(source: object, schema: pa.Schema) -> pa.Table:
 
 def _from_text(path: Path) -> pa.Table:
     rows = Text(path).exact_rows()
-    names = [name.strip() for name in next(rows, [])]
+    headers = ([name.strip().lower() for name in row] for row in islice(rows, SAMPLE))  # a title may stand above
+    names = next((header for header in headers if "status" in header), [])
     cells = list(zip_longest(*islice(rows, MOST_ROWS + 1), fillvalue=""))
     count = len(cells[0]) if cells else 0
     columns = [pa.array(column, pa.string()) for column in cells] + [pa.repeat("", count)] * (len(names) - len(cells))
@@ -90,12 +91,18 @@ def _from_text(path: Path) -> pa.Table:
 
 def _typed(batch: pa.RecordBatch, path: Path) -> pa.RecordBatch:
     for number, name in enumerate(batch.schema.names):
-        if name in _TYPES:
-            batch = batch.set_column(number, name, _as(batch[number], _TYPES[name]))
-    for name, known in (("status", Status), ("reason", Reason)):
-        found = pc.unique(batch[name]).to_pylist() if name in batch.schema.names else []
-        if odd := set(found) - set(map(str, known)):
-            raise InputError(f"{path} has the {name} {odd.pop()!r}, which `score` and `extract` never give")
+        try:
+            column = _as(batch[number], _TYPES[name]) if name in _TYPES else batch[number]
+        except pa.ArrowException as error:
+            raise InputError(f"{path} has a `{name}` that no job gives: {one_line(error)}") from error
+        if name == "confidence":
+            column = pc.if_else(pc.is_finite(column).fill_null(False), column, 0.0)
+        if known := {"status": Status, "reason": Reason}.get(name):
+            column = pc.utf8_lower(pc.utf8_trim_whitespace(column))
+            if odd := set(pc.unique(column).to_pylist()) - set(map(str, known)):
+                row = batch["id"][pc.index(column, min(odd)).as_py()].as_py()
+                raise InputError(f"{path} has the {name} {min(odd)!r} in the row {row!r}, which no job gives")
+        batch = batch.set_column(number, name, column)
     return with_reasons(batch)
 
 

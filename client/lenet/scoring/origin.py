@@ -31,7 +31,7 @@ FORMAT = 1
 ORIGIN = "origin.json"
 STAMPS = "stamps.arrow"  # of the images that are files of their own
 CELLS = "cells.arrow"  # for a workbook of pages, which does not say where on the paper its cells are
-_STAMP = pa.schema({"name": pa.string(), "size": pa.int64(), "time": pa.int64()})
+_STAMP = pa.schema({"path": pa.binary(), "size": pa.int64(), "time": pa.int64()})
 _ROWS_AT_ONCE = 32_768
 
 

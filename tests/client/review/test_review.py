@@ -76,6 +76,7 @@ def test_every_format_is_read_and_written_with_the_persons_answers_apart(jobs, g
 def test_rows_of_pages_are_the_same_from_a_workbook_and_survive_each_format(jobs):
     assert read_results(jobs / "marks.xlsx").equals(read_results(jobs / "marks.csv"))
     review = opened(jobs / "marks.xlsx")
+    assert review.notes == ["Could not be read, or lack the table or form that was looked for: torn.pdf"]
     for wanted in ("csv", "jsonl", "parquet"):
         download.save(review, out := jobs / f"corrected.{wanted}")
         assert read_results(out).drop_columns("answered_by").equals(review.results.table)
@@ -85,11 +86,12 @@ def test_a_table_that_a_spreadsheet_has_sorted_and_saved_is_the_same(jobs):
     clean, rows = opened(jobs / "marks.csv").results.table, read_csv(jobs / "marks.csv")
     with (jobs / "marks.csv").open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.DictWriter(file, [*rows[0], "remark"], delimiter=";")
-        writer.writeheader()
+        file.write("Marks of the spring term\r\n  \r\n")
+        writer.writerow({name: name.title() for name in writer.fieldnames})
         writer.writerows(row | {"confidence": row["confidence"].replace(".", ",")} for row in [*rows[-2::-1], rows[-1]])
     review = opened(jobs / "marks.csv")
     assert review.results.table.drop_columns("remark").equals(clean)
-    assert "was changed after it was written" in review.notes[0]
+    assert "was changed after it was written" in review.notes[-1]
 
 
 def test_what_is_not_a_result_is_refused_by_its_cause(jobs, monkeypatch):
@@ -163,7 +165,7 @@ def test_a_source_or_template_that_has_moved_is_named_and_then_remembered(jobs):
     with pytest.raises(InputError, match="holds none of the images"):
         opened(jobs / "marks.csv", template=jobs / "rules.toml", opening=Opening((jobs / "digits",)))
     done = lenet(*command, "--source", jobs / "elsewhere", "--template", jobs / "rules.toml")
-    assert (done.returncode, done.stderr) == (0, "0 answered, 6 left\n")
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (0, "0 answered, 6 left")
     assert opened(jobs / "marks.csv").left == 6
 
 
@@ -273,3 +275,18 @@ def test_answers_are_held_to_the_jobs_length_and_classes(client, clear_numbers, 
     numbers, digits = opened(jobs / "numbers.csv"), opened(jobs / "digits.csv")
     assert [len(numbers.faults(0, Kind.TEXT, text)) for text in ("123.45", "1234", "12-345", "1 2")] == [0, 1, 1, 2]
     assert [len(digits.faults(0, Kind.TEXT, text)) for text in ("7", "77")] == [0, 1]
+
+
+def test_pages_are_found_in_files_folders_and_archives_with_any_name(client, sample, tmp_path):
+    pages = [Image.fromarray(np.full((40 + n, 40), 200, np.uint8)) for n in range(5)]
+    (folder := tmp_path / "a [1]").mkdir()
+    pages[0].save(folder / "two.tif", save_all=True, append_images=[pages[1]])
+    pages[2].save(folder / os.fsdecode(b"caf\xe9.png"))
+    pages[3].save(tmp_path / "lone.png")
+    with zipfile.ZipFile(tmp_path / "more.zip", "w") as archive:
+        archive.writestr("packed.png", png(np.asarray(pages[4])))
+    extract(client, [folder, tmp_path / "lone.png", tmp_path / "more.zip"], tmp_path / "out.csv")
+    results = Results(tmp_path / "out.csv")
+    assert [len(decode(results.source[name])) for name in results.images] == [42, 40, 41, 43, 44]
+    (tmp_path / "lone.png").unlink()
+    assert Results(tmp_path / "out.csv").notes[-1].endswith("not for review: lone.png#page=1")
