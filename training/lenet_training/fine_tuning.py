@@ -67,12 +67,12 @@ def keep_the_better(network: Network, start: Run, task: Task, held_out: Examples
 def keep_only_a_gain(network: Network, start: Run, task: Task, hard: Examples) -> tuple[bool, dict[str, float]]:
     """As `keep_the_better`, for a network that keeps the start's calibration. Also returns its figures as trained.
 
-    It must read more, or as many and accept more of them. And it must not be wrong, among what it accepts, clearly
-    more often than even an answer on the threshold may be.
+    Each right guess counts, and once more if it is accepted: among a few dozen, the guesses alone are much a matter of
+    luck. And it must not be wrong, among what it accepts, clearly more often than an answer on the threshold may be.
     """
     calibration = start.card.calibration
     before, after = (task.judge(one, calibration, hard) for one in (start.network, network))
-    had, has = ((one.right.sum(), (one.right & one.accepted).sum()) for one in (before, after))
+    had, has = (one.right.sum() + (one.right & one.accepted).sum() for one in (before, after))
     wrong = Estimate.of((~after.right[after.accepted]).tolist(), 0)
     if keeps_start := has <= had or wrong.least > 1 - calibration.min_confidence:
         network.take_over(start.network)
