@@ -1,9 +1,11 @@
 import json
+import os
 
 import cv2
 import numpy as np
 import pytest
 
+from benchmarks.browser import chromium, reviewed
 from lenet import Client
 from lenet.datasets import open_dataset
 from lenet.errors import TrainingError
@@ -14,7 +16,7 @@ from lenet.review.review import Review
 from lenet.scoring import extract, score
 from lenet_training import load_run, train
 from tests import forms
-from tests.support import lenet
+from tests.support import lenet, required
 
 QUICK = """
 base = "fine-tune"
@@ -69,6 +71,14 @@ def test_learning_settles_open_items_and_touches_no_answer_of_a_person(slanted, 
     assert wrong_among_accepted(slanted, sample[1]) <= wrong
     assert (path.read_bytes(), (folder / LOG).read_bytes(), slanted.corrected().take(list(slanted.answers))) == kept
     assert load_run(folder / "run-1").card.calibration == load_run().card.calibration
+
+    required(os.environ.get("CHROMIUM", "chromium"))
+    with reviewed(path) as served, chromium() as browser:
+        (page := browser.new_page()).goto(f"{served.address}#learn")
+        shown = page.wait_for_selector("#outcome").inner_text()
+    assert f"It accepted {outcome['accepted']} of the {left} open items" in shown
+    right = [round(outcome[when]["accuracy"] * outcome[when]["count"]) for when in ("before", "after")]
+    assert "read right\t{}\t{}".format(*right) in shown
 
     # The next round starts from that model. One that learns nothing is not kept, and changes nothing.
     table = slanted.results.table

@@ -149,8 +149,7 @@ def test_an_accepted_cell_is_corrected_beside_its_page_and_its_sum_is_doubted(jo
         assert rows == [("", "20", "check", "model"), ("35", "30", "", "person"), ("", "50", "check", "model")]
 
         go_to(page, "Pages")
-        page.locator("#sheet-number").press("PageUp")
-        at(page, "row 2, column 1")
+        at(page, "row 3, column 2")
         page.keyboard.press("Control+z")
         at(page, "row 2, column 2", left=6)
 

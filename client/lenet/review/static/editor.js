@@ -5,7 +5,8 @@ import { Refusal, call, fail, forget, freshItem, setState } from "./server.js";
 
 const input = byId("answer");
 const mine = []; // the items that were answered in this tab
-let view, current, isBusy = false, typedAhead = [], checks = 0;
+export let current;
+let view, isBusy = false, typedAhead = [], checks = 0;
 
 // `holder` has `saved(item)`, `undone(number, text)`, and `keys`: by name, what a key does there.
 export function mount(parent, holder) {

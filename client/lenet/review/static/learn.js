@@ -28,10 +28,7 @@ function render() {
 }
 
 // The queue's place is part of the state, so only the learning is taken from the reply.
-async function poll() {
-  const { learning, learned, left } = await call("state").catch((error) => (fail(error), { ...state, learning: {} }));
-  setState({ ...state, learning, learned, left });
-}
+const poll = () => call("state").then(({ learning, learned, left }) => setState({ ...state, learning, learned, left }), fail);
 
 function renderOutcome({ is_better, run, before, after, open_before, accepted, reopened }) {
   byId("outcome-title").textContent = is_better ? "The new model is better" : "The new model is no better";

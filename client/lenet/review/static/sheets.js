@@ -1,7 +1,7 @@
 // A page beside its cells, or the images of a dataset side by side. Any of them can be corrected.
 
 import { byId, element, number, sentence, shape, show } from "./dom.js";
-import { edit, mount, step } from "./editor.js";
+import { current, edit, mount, step } from "./editor.js";
 import { call, freshItem, refresh, state, wholePicture } from "./server.js";
 
 const GALLERY_COLUMNS = 8; // as in the style sheet
@@ -18,7 +18,7 @@ export async function openSheets() {
     },
   });
   await refresh();
-  await load(index ?? 0, selected);
+  await load(current?.sheet ?? 0, current?.number);
 }
 
 const turnTo = (wanted) => step(() => load(Math.min(Math.max(wanted, 0), state.sheets - 1)));
