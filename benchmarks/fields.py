@@ -1,4 +1,4 @@
-"""Whole numbers with default settings, beside a general OCR engine: real fields, faults by kind, and speed."""
+"""Whole numbers with default settings, beside a general OCR engine: real fields, and faults by kind."""
 
 import argparse
 import csv
@@ -230,38 +230,6 @@ def pictures(bench: Bench) -> None:
     _print_kinds(bench, "Collected faults", found)
 
 
-def _processor_seconds(work: Callable[[], object]) -> float:
-    started = time.process_time()
-    work()
-    return time.process_time() - started
-
-
-def speed(bench: Bench) -> None:
-    """Processor time, so that neither gains from a second core, nor loses by whatever else the machine does."""
-    files = [file for name in POOLED for file in list(labels_of(bench.data / "fields" / name))[:100]]
-    with Client(bench.model, device="cpu", threads=1, fields=True) as client:
-        rivals: dict[str, Callable[[], object]] = {"ours": lambda: list(client.read_many(files))}
-        if peer := bench.peer:
-            rivals["peer"] = lambda: list(map(peer.read, files))
-        rounds = [{name: _processor_seconds(rival) for name, rival in rivals.items()} for _ in range(4)]
-    seconds = {name: [times[name] for times in rounds[1:]] for name in rivals}  # the first round warms up
-    rows = [
-        [name, f"{1000 * median(times) / len(files):.2f}", ratio(seconds["peer"], times) if peer else ""]
-        for name, times in seconds.items()
-    ]
-    header = ["reader", "ms a field", "times the peer's speed"]
-    print_table(f"File to answer on one core, over {len(files)} real fields", header, rows)
-
-
-def widths(bench: Bench) -> None:
-    digits, _ = digits_of(bench.data / "mnist", "test")
-    rows = {n: dark_on_light(in_a_row(digits[:n], GAPS[0], np.random.default_rng(0)), 2) for n in (5, 20, 80, 160)}
-    seconds = in_turn({str(count): partial(bench.reader.read, row) for count, row in rows.items()}, 25)
-    ms = {count: 1000 * median(times) for count, times in seconds.items()}
-    table = [[count, f"{each:.1f}", f"{each / int(count):.2f}"] for count, each in ms.items()]
-    print_table("One field at a time", ["digits", "ms a field", "ms a digit"], table)
-
-
 PARTS: dict[str, Callable[[Bench], None]] = {
     "sets": sets,
     "weather": weather,
@@ -270,8 +238,6 @@ PARTS: dict[str, Callable[[Bench], None]] = {
     "faults": partial(kinds, controls=False),
     "controls": partial(kinds, controls=True),
     "pictures": pictures,
-    "speed": speed,
-    "widths": widths,
 }
 
 
@@ -287,14 +253,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if not given.data.is_dir():
         parser.error(f"{given.data} is not a folder")
     peer = None
-    if not given.no_peer and {"sets", "weather", "speed"} & set(given.only):
+    if not given.no_peer and {"sets", "weather"} & set(given.only):
         if not (model := ocr_peer.installed_model()):
             parser.error(f"the peer is missing: run `{ocr_peer.INSTALL}`, or give --no-peer")
         peer = ocr_peer.Peer(model)
     with Client(given.model, fields=True) as reader, Client(given.predict_model) as predictor:
         print(f"`read`: model {reader.card.fingerprint}; `predict`: model {predictor.card.fingerprint}")
         for part in given.only:
-            PARTS[part](Bench(given.data, reader, predictor, peer, given.model, given.wrong))
+            PARTS[part](Bench(given.data, reader, predictor, peer, given.wrong))
 
 
 if __name__ == "__main__":

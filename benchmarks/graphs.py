@@ -1,5 +1,6 @@
 """The graph alone, on a batch that is ready: ours against its peers, and against what the processor can do."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -7,6 +8,7 @@ from statistics import median
 
 import numpy as np
 import onnx
+import torch
 
 from benchmarks.peers import CLIENT, OURS, PLAIN, Peer, on_onnx_runtime, peers
 from benchmarks.timing import Seconds, in_turn, print_table, rate, ratio
@@ -16,8 +18,9 @@ from lenet.model import shipped
 from lenet.model.card import Calibration
 from lenet.runtime.embedded import open_session
 from lenet.workers import cores
-from lenet_export.graphs import plain_graph, tuned_graph
+from lenet_export.graphs import graph_of, plain_graph, tuned_graph
 from lenet_export.parity import TOLERANCE
+from lenet_training.inference import values_of
 from lenet_training.network import Network
 from lenet_training.recipes import load_recipe
 from lenet_training.runs import Run, card_for, load_run
@@ -93,35 +96,39 @@ def other_graphs(digits: Pixels, device: str, rounds: int) -> None:
     exact, field = load_run(), load_run("field")
     network = Network(load_recipe("fast").layers, exact.card.labels, exact.card.preprocessing).eval()
     fast = Run(network, card_for(network, Calibration(10, 80, 0.9)), {})  # its speed does not depend on its weights
-    graphs = {
-        "plain": plain_graph(exact),
-        "fast": tuned_graph(fast),
-        "plain fast": plain_graph(fast),
-        "plain field": plain_graph(field),
-    }
-    files = {name: graph.SerializeToString() for name, graph in graphs.items()} | {
-        "field": shipped.FIELD_MODEL.read_bytes()
-    }
     images = np.resize(digits, (_IMAGES, *digits.shape[1:]))
-    fields = np.concatenate(np.split(images, _FIELD_WIDTH // images.shape[3]), axis=3)
-    inputs = {name: (fields, 16) if "field" in name else (images, 64) for name in files}
-    seconds = in_turn(
-        {name: partial(_in_batches, on_onnx_runtime(files[name], device, 1), *inputs[name]) for name in files}, rounds
-    )
-    pairs = [
-        (f"`lenet5_field` on 16 fields of {_FIELD_WIDTH} columns, against its plain export", "field", "plain field"),
-        ("`fast`, against the plain export of LeNet-5", "fast", "plain"),
-        ("`fast`, against its own plain export", "fast", "plain fast"),
-    ]
-    rows = [
-        [
-            title,
-            *(rate(len(inputs[name][0]), seconds[name]) for name in (theirs, ours)),
-            ratio(seconds[theirs], seconds[ours]),
-        ]
-        for title, ours, theirs in pairs
-    ]
-    print_table("Other graphs", ["one core, batch 64", "plain, a second", "ours, a second", "ratio"], rows)
+    fields = np.concatenate(np.split(images[:256], _FIELD_WIDTH // images.shape[3]), axis=3)
+    rows = []
+    for title, run, ours, inputs, batch in (
+        (f"`lenet5_field`, 16 fields of {_FIELD_WIDTH} columns", field, graph_of(field), fields, 16),
+        ("the recipe `fast`, batch 64", fast, tuned_graph(fast), images, 64),
+    ):
+        rivals: dict[str, Callable[[], object]] = {
+            name: partial(_in_batches, on_onnx_runtime(graph.SerializeToString(), device, 1), inputs, batch)
+            for name, graph in {PLAIN: plain_graph(run), OURS: ours}.items()
+        }
+        seconds = in_turn(rivals | {LIMIT: _multiplying(device, 1)}, rounds)
+        needed = len(inputs) * _multiply_adds(run, inputs[:1]) / (_ROWS * _SIDE**2)
+        share = f"{needed * median(np.divide(seconds[LIMIT], seconds[OURS])):.0%}" if run is field else ""
+        rates = (rate(len(inputs), seconds[name]) for name in (PLAIN, OURS))
+        rows.append([title, *rates, ratio(seconds[PLAIN], seconds[OURS]), share])
+    print_table("Other graphs", ["a second, on one core", "plain export", "ours", "ratio", "share of the limit"], rows)
+
+
+def _multiply_adds(run: Run, image: Pixels) -> float:
+    """Of the convolutions, without those by padding, which a runtime may skip."""
+    counts = []
+
+    def count(layer: torch.nn.Module, given: tuple[torch.Tensor], _: object) -> None:
+        assert isinstance(layer, torch.nn.Conv2d)
+        counts.append(layer._conv_forward(torch.ones_like(given[0]), torch.ones_like(layer.weight), None).double().sum())
+
+    network = copy.deepcopy(run.network)
+    for layer in network.modules():
+        if isinstance(layer, torch.nn.Conv2d):
+            layer.register_forward_hook(count)
+    values_of(network, image)
+    return float(sum(counts))
 
 
 def more_cores(digits: Pixels, rounds: int) -> None:

@@ -1,30 +1,31 @@
-"""The whole job, from files or an array to a table: ours, and the loop that one would write with `tritonclient`."""
+"""Single comparisons: Triton against a plain loop, real files core for core, two cores against one, and starting up."""
 
-import csv
 import os
 import shutil
 import subprocess
 import sys
 import time
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from statistics import median
 
-import cv2
 import numpy as np
 import tritonclient.grpc
-from PIL import Image
 
-from benchmarks.scoring import array_of, centred, filled, score
+from benchmarks.doors import command
+from benchmarks.inputs import Inputs
 from benchmarks.timing import in_turn, print_table, rate, ratio
+from benchmarks.usual_loop import UsualLoop
 from lenet import Client
-from lenet.arrays import Pixels
-from lenet.datasets import Chunk, open_dataset
+from lenet.arrays import Floats, Pixels
 from lenet.files.images import decode
 from lenet.model import shipped
-from lenet.scoring import results
+from lenet.model.preprocessing import HANDWRITING
+from lenet.readers import readers_with
+from lenet.vision.normalisers import in_process
+from lenet.workers import held_to
 from lenet_export.graphs import plain_graph
 from lenet_serving.server import HOST, Ports
 from lenet_training.runs import load_run
@@ -52,38 +53,12 @@ def repository_with_plain(folder: Path) -> Path:
     return folder
 
 
-def pictures(digits: Pixels, folder: Path) -> list[Path]:
-    """The digits as PNG files of 120x120, dark on light, so that each needs the whole normaliser."""
-    folder.mkdir()
-    for number, digit in enumerate(digits[:, 0]):
-        Image.fromarray(~np.pad(cv2.resize(digit, (96, 96)), 12)).save(folder / f"{number}.png")
-    return sorted(folder.iterdir())
-
-
 def _plain_loop(ports: Ports, batches: Iterable[Pixels]) -> Iterator[np.ndarray]:
     with tritonclient.grpc.InferenceServerClient(f"{HOST}:{ports.grpc}") as client:
         for batch in batches:
             tensor = tritonclient.grpc.InferInput("image", batch.shape, "UINT8")
             tensor.set_data_from_numpy(batch)
             yield client.infer("plain", [tensor]).as_numpy("probabilities")
-
-
-def _plain_job(ports: Ports, source: Path) -> None:
-    def batches() -> Iterator[Pixels]:
-        if source.is_dir():
-            files = iter(sorted(source.glob("*/*")))
-            while some := list(islice(files, _BATCH)):
-                yield (255 * np.stack(list(map(centred, some)))).astype(np.uint8)
-        else:
-            digits = np.load(source, mmap_mode="r")
-            yield from (digits[start : start + _BATCH] for start in range(0, len(digits), _BATCH))
-
-    framed = (np.pad(batch, ((0, 0), (2, 2), (2, 2)))[:, None] for batch in batches())
-    with source.with_name("plain.csv").open("w", encoding="utf-8", newline="") as file:
-        for probabilities in _plain_loop(ports, framed):
-            csv.writer(file).writerows(
-                zip(probabilities.argmax(1).tolist(), probabilities.max(1).tolist(), strict=True)
-            )
 
 
 def bulk(digits: Pixels, ports: Ports, count: int, rounds: int) -> None:
@@ -101,71 +76,57 @@ def bulk(digits: Pixels, ports: Ports, count: int, rounds: int) -> None:
     print_table("Bulk through Triton", [f"{count:,} images", "images/s", "ratio"], rows)
 
 
-def whole_jobs(digits: Pixels, files: list[Path], ports: Ports, scratch: Path, count: int, rounds: int) -> None:
-    """`count` files, and fifty times as many rows of an array."""
-    sources = {
-        f"{count:,} files": (count, filled(scratch / "files", files, count)),
-        f"{50 * count:,} rows of a `.npy`": (
-            50 * count,
-            array_of(digits[:, 0, 2:-2, 2:-2], 50 * count, scratch / "a.npy"),
-        ),
+def core_for_core(inputs: Inputs, data: Path, rounds: int) -> None:
+    sets, loop, rows = defaultdict[str, list[Path]](list), UsualLoop(data), []
+    for file in inputs.characters:
+        sets[f"`{file.parents[1].name}`"].append(file)
+    with Client(device="cpu", threads=1) as client:
+        for name, files in (sets | {"all five": inputs.characters}).items():
+            rivals: dict[str, Callable[[], object]] = {
+                "usual": partial(lambda files: list(map(loop.read, files)), files),
+                "ours": partial(lambda files: list(client.predict_many(files)), files),
+            }
+            seconds = in_turn(rivals, rounds)
+            rates = (rate(len(files), times) for times in seconds.values())
+            rows.append([name, f"{len(files):,}", *rates, ratio(*seconds.values())])
+    print_table("Real files, core for core", ["files a second", "files", "usual loop", "`predict_many`", "ratio"], rows)
+
+
+def two_cores(inputs: Inputs, count: int, rounds: int) -> None:
+    words = command("score", [inputs.folder(inputs.characters, count)], inputs.scratch, "--device", "cpu")
+    first, second, *_ = sorted(os.sched_getaffinity(0))
+    rivals: dict[str, Callable[[], object]] = {
+        allowed: partial(subprocess.run, ["taskset", "-c", allowed, *words], capture_output=True, check=True)
+        for allowed in (f"{first}", f"{first},{second}")
     }
-    columns = []
-    for images, source in sources.values():
-        rivals: dict[str, Callable[[], object]] = {
-            "plain loop through Triton": partial(_plain_job, ports, source),
-            "`lenet score` through Triton": partial(score, source, "--model", ports.url("grpc")),
-            "`lenet score` in process": partial(score, source),
+    seconds = in_turn(rivals, rounds, warm_up=False).values()
+    row = [f"`lenet score` on {count:,} files", *(rate(count, times) for times in seconds), ratio(*seconds)]
+    print_table("Two cores", ["files a second", "one core", "two cores", "ratio"], [row])
+
+
+def where_the_time_goes(files: list[Path], rounds: int) -> None:
+    """On one core."""
+    spent, looks = defaultdict[Path, float](float), Counter[Path]()
+
+    def timed(finder: Path, thumbnails: Pixels) -> Floats:
+        started, maps = time.perf_counter(), in_process(finder, thumbnails)
+        spent[finder] += (time.perf_counter() - started) / (rounds + 1)
+        looks[finder] += len(thumbnails)
+        return maps
+
+    with Client(device="cpu", threads=1) as client, held_to(1):
+        prepared = client.reader.prepare(files)
+        steps: dict[str, Callable[[], object]] = {
+            "read and decode": lambda: [decode(file).size for file in files],
+            "prepare": partial(readers_with(timed)[HANDWRITING].prepare, files),
+            "LeNet-5 and the answer": lambda: list(client.answer(prepared).predictions(list(map(str, files)))),
         }
-        seconds = in_turn(rivals, rounds, warm_up=False)
-        plain = next(iter(seconds.values()))
-        columns.append([f"{rate(images, times)}; {ratio(plain, times)}" for times in seconds.values()])
-    print_table("The whole job", ["images/s; times the plain loop", *sources], zip(rivals, *columns, strict=True))
-
-
-def where_the_time_goes(digits: Pixels, files: list[Path], ports: Ports, scratch: Path, rounds: int) -> None:
-    """Each step alone, on one core."""
-    cv2.setNumThreads(1)
-    array = array_of(digits[:, 0, 2:-2, 2:-2], 4096, scratch / "rows.npy")
-    rows, decoded = np.load(array), [decode(file) for file in files]
-    with Client(threads=1) as here, Client(ports.url("grpc")) as served:
-        prepare = here.reader.prepare
-        (pixels,) = here.reader.batch(prepared := prepare(rows))
-        outputs, chunk = here.infer(pixels), Chunk(list(map(str, range(len(rows)))), [], None)
-
-        def write() -> None:
-            answers = here.reader.decide(prepared, [outputs], here.card, here.rules)
-            results.WRITERS[".csv"](iter([results.rows_of(chunk, answers)]), scratch / "rows.csv", False)
-
-        steps: dict[str, tuple[int, Callable[[], object]]] = {
-            "decode files": (len(files), lambda: [decode(file) for file in files]),
-            "decode rows": (len(rows), lambda: list(open_dataset(array).chunks())),
-            "normalise files": (len(files), partial(prepare, decoded)),
-            "normalise rows": (len(rows), partial(prepare, rows)),
-            "model": (len(rows), partial(here.infer, pixels)),
-            "write": (len(rows), write),
-        }
-        seconds = in_turn({name: step for name, (_, step) in steps.items()}, rounds)
-        each = {name: median(seconds[name]) / count for name, (count, _) in steps.items()}
-        each["wire"] = median(_on_the_wire(served, ports, pixels) for _ in range(rounds)) / len(rows)
-    table = [
-        [step, *(f"{1e6 * each.get(f'{step} {kind}', each.get(step, 0)):.1f}" for kind in ("files", "rows"))]
-        for step in ("decode", "normalise", "wire", "model", "write")
-    ]
-    print_table("Where the time goes", ["microseconds an image", "files", "rows of an array"], table)
-
-
-def _on_the_wire(client: Client, ports: Ports, batch: Pixels) -> float:
-    """The seconds of one call, less those that Triton says the model took."""
-    with tritonclient.grpc.InferenceServerClient(f"{HOST}:{ports.grpc}") as plain:
-
-        def computing() -> float:
-            (model,) = plain.get_inference_statistics(shipped.MODEL_NAME).model_stats
-            return float(model.inference_stats.compute_infer.ns / 1e9)
-
-        before, started = computing(), time.perf_counter()
-        client.infer(batch)
-        return time.perf_counter() - started - (computing() - before)
+        seconds = {name: median(times) for name, times in in_turn(steps, rounds).items()}
+    rest = seconds.pop("prepare") - seconds["read and decode"] - sum(spent.values())
+    seconds |= {f"`{path.stem}`, {looks[path] / (rounds + 1) / len(files):.2f} looks": spent[path] for path in spent}
+    seconds["grey, thumbnails and drawing"] = rest
+    rows = [[name, f"{1e6 * total / len(files):.0f}"] for name, total in seconds.items()]
+    print_table("Where the time goes", ["step", "microseconds a file"], rows)
 
 
 def starting(picture: Path, rounds: int) -> None:

@@ -1,4 +1,4 @@
-"""Tables from whole pages with default settings: numbers right and in the right cell, and speed beside a peer.
+"""Tables from whole pages with default settings: numbers right and in the right cell, beside a peer.
 
 The peer is img2table with RapidOCR, which needs another build of OpenCV and so an environment of its own:
 
@@ -16,7 +16,7 @@ import tempfile
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
@@ -36,7 +36,7 @@ from lenet.vision.thumbnails import to_grey
 
 _NUMBER = re.compile(r"\d+(\.\d+)?")
 _PEER = """
-import json, sys, time
+import json, sys
 from img2table.document import Image
 from img2table.ocr import RapidOCR
 
@@ -45,7 +45,7 @@ ocr = RapidOCR({"Global.log_level": "error", **threads})
 for line in sys.stdin:
     tables = Image(line.strip()).extract_tables(ocr=ocr)
     texts = [[[cell.value or "" for cell in row] for row in one.content.values()] for one in tables]
-    print(json.dumps([texts, time.process_time()]), flush=True)
+    print(json.dumps(texts), flush=True)
 """
 
 
@@ -106,14 +106,12 @@ def tally(client: Client, cases: Sequence[Case]) -> Counter[str]:
 class Peer:
     def __init__(self, process: "subprocess.Popen[str]") -> None:
         self._process = process
-        self.seconds = 0.0  # of the processor, so far
 
     def tables(self, page: Named) -> list[list[list[str]]]:
         assert self._process.stdin
         assert self._process.stdout
         print(page.content, file=self._process.stdin, flush=True)
-        tables, self.seconds = json.loads(self._process.stdout.readline())
-        return list(tables)
+        return list(json.loads(self._process.stdout.readline()))
 
     def right(self, case: Case) -> int:
         """It is let off a lost or an added row or column at the table's edge."""
@@ -133,6 +131,16 @@ class Peer:
         )
 
 
+@contextmanager
+def started_peer(python: str | None) -> Iterator[Peer | None]:
+    """In the environment of that interpreter."""
+    if python is None:
+        yield None
+        return
+    with subprocess.Popen([python, "-c", _PEER], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        yield Peer(process)
+
+
 def _accuracy(client: Client, peer: Peer | None, sets: dict[str, list[Case]]) -> None:
     rows = []
     for name, cases in sets.items():
@@ -144,52 +152,25 @@ def _accuracy(client: Client, peer: Peer | None, sets: dict[str, list[Case]]) ->
     print_table("Tables", ["pages", "numbers", "right, in the right cell", "peer", "`ok`", "wrong among `ok`"], rows)
 
 
-def _speed(client: Client, peer: Peer | None, cases: list[Case]) -> None:
-    """Page by page in turn, after one to warm up. In the processor's time, on which other work has less effect."""
-    seconds = defaultdict[str, list[float]](list)
-    for case in cases[:1] + cases * 2:
-        started = time.process_time()
-        tables_of(client, case.page)
-        seconds["ours"].append(time.process_time() - started)
-        if peer:
-            started = peer.seconds
-            peer.tables(case.page)
-            seconds["peer"].append(peer.seconds - started)
-    rows = (
-        [name, f"{median(times[1:]):.2f}", ratio(seconds["peer"][1:], times[1:]) if peer else ""]
-        for name, times in seconds.items()
-    )
-    print_table("A mark sheet on one core", ["reader", "seconds a page", "times the peer's speed"], rows)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path, required=True, help="the folder that holds pages/")
     parser.add_argument("--peer", help="the Python of the peer's environment")
     parser.add_argument("--model")
-    parser.add_argument("--only", choices=["accuracy", "speed"])
     given = parser.parse_args()
-    if hasattr(os, "sched_setaffinity"):  # which the peer inherits
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    with ExitStack() as stack:
-        client = stack.enter_context(Client(given.model, device="cpu", threads=1, fields=True))
-        folder, peer = Path(stack.enter_context(tempfile.TemporaryDirectory())), None
-        if given.peer:
-            process = subprocess.Popen(
-                [given.peer, "-c", _PEER], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-            )
-            peer = Peer(stack.enter_context(process))
+    with (
+        Client(given.model, fields=True) as client,
+        tempfile.TemporaryDirectory() as folder,
+        started_peer(given.peer) as peer,
+    ):
         sheets = cases_in(given.data / "pages" / "mark_sheets", 1)
-        if given.only != "speed":
-            sets = {
-                "`mark_sheets`": sheets,
-                "the same in a PDF, in four turns": as_turned_pdf(sheets, folder / "turned.pdf"),
-                "the same as simulated photos": list(as_photos(sheets, folder)),
-                "`sudoku`, phone photos": cases_in(given.data / "pages" / "sudoku", 0),
-            }
-            _accuracy(client, peer, sets)
-        if given.only != "accuracy":
-            _speed(client, peer, sheets)
+        sets = {
+            "`mark_sheets`": sheets,
+            "the same in a PDF, in four turns": as_turned_pdf(sheets, Path(folder, "turned.pdf")),
+            "the same as simulated photos": list(as_photos(sheets, Path(folder))),
+            "`sudoku`, phone photos": cases_in(given.data / "pages" / "sudoku", 0),
+        }
+        _accuracy(client, peer, sets)
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ OURS, CLIENT, PLAIN = "ours, the ONNX file", "ours, `Client.infer`", "plain expo
 
 def on_onnx_runtime(graph: bytes, device: str, threads: int) -> Peer:
     session = open_session(graph, device, "the graph", threads)
-    return lambda batch: session.run(None, {INPUT: batch})[1]
+    return lambda batch: session.run([DISTANCES], {INPUT: batch})[0]
 
 
 def _on_openvino(graph: bytes, threads: int) -> Peer:
