@@ -86,7 +86,6 @@ class Bench:
     reader: Client
     predictor: Client
     peer: ocr_peer.Peer | None
-    model: str | None
     wrong: Path | None  # the folder for pictures that are wrong and `ok`
 
     def answers(self, command: faults.Command, pictures: Iterable[Pixels | Path]) -> list[Prediction]:
