@@ -43,8 +43,8 @@ class Job:
 
 
 def _jobs(inputs: Inputs, *, quick: bool) -> Iterator[Job]:
-    yield Job("predict", "one small file", inputs.characters[:1], calls=_CALLS)
-    yield Job("read", "one small file", inputs.fields[:1], calls=_CALLS)
+    yield Job("predict", "one small file", inputs.characters[:1], calls=1 if quick else _CALLS)
+    yield Job("read", "one small file", inputs.fields[:1], calls=1 if quick else _CALLS)
     yield Job("score", "100 files", [inputs.folder(inputs.characters[:: len(inputs.characters) // 100], 100)], 100)
     yield Job("extract", "one scan", inputs.pages[:1])
     if quick:
@@ -68,7 +68,10 @@ def command(feature: str, files: Sequence[Path], scratch: Path, *options: str) -
 
 def _by_client(client: Client, job: Job, scratch: Path) -> None:
     if job.feature == "score":
-        assert scoring.score(client, open_dataset(job.files[0]), scratch / "result.csv", overwrite=True)["count"] == job.count
+        assert (
+            scoring.score(client, open_dataset(job.files[0]), scratch / "result.csv", overwrite=True)["count"]
+            == job.count
+        )
     elif job.feature == "extract":
         assert all(page.tables for page in client.extract(job.files))
     else:
@@ -115,16 +118,25 @@ def _row(job: Job, doors: dict[str, Callable[[], object]], rounds: int) -> list[
     calls = dict.fromkeys(doors, job.calls) | {"command": 1}
     seconds = in_turn({name: partial(repeated, name) for name in doors}, rounds, warm_up=False)
     each = {name: np.divide(times, calls[name] * (job.count or len(job.files))) for name, times in seconds.items()}
-    cells = {name: np.format_float_positional(1000 * median(each[name]), 3, fractional=False, trim="-") for name in each}
+    cells = {
+        name: np.format_float_positional(1000 * median(each[name]), 3, fractional=False, trim="-") for name in each
+    }
     for name in each.keys() - {_PEER} if _PEER in each else ():
-        cells[name] += f"; {np.format_float_positional(median(each[_PEER] / each[name]), 2, fractional=False, trim='-')}"
+        cells[name] += (
+            f"; {np.format_float_positional(median(each[_PEER] / each[name]), 2, fractional=False, trim='-')}"
+        )
     return [f"`{job.feature}`, {job.title}", *(cells.get(name, "") for name in _DOORS)]
 
 
 def whole_jobs(inputs: Inputs, ports: Ports, device: str, table_peer: pages.Peer | None, *, quick: bool) -> None:
     peers, rows = {} if quick else _peers(inputs, table_peer), []
     with ExitStack() as stack:
-        opened = Client(device="cpu", threads=1), Client(device=device), Client(ports.url("grpc")), Client(ports.url("http"))
+        opened = (
+            Client(device="cpu", threads=1),
+            Client(device=device),
+            Client(ports.url("grpc")),
+            Client(ports.url("http")),
+        )
         clients = dict(zip((*_DOORS[1:3], "gRPC", "HTTP"), map(stack.enter_context, opened), strict=True))
         threads = stack.enter_context(ThreadPoolExecutor(_REQUESTS_AT_ONCE))
         for job in _jobs(inputs, quick=quick):
@@ -139,7 +151,11 @@ def whole_jobs(inputs: Inputs, ports: Ports, device: str, table_peer: pages.Peer
                 doors[_PEER] = partial(_each, peers[job.feature], job.files)
             is_long = len(job.files) > 1 or job.count > 100 or job.feature == "extract"
             rows.append(_row(job, doors, 1 if quick else 3 if is_long else 9))
-    print_table("The whole job", ["ms an image or page; times the peer's speed", *_DOORS], sorted(rows, key=lambda row: row[0].split()[0]))
+    print_table(
+        "The whole job",
+        ["ms an image or page; times the peer's speed", *_DOORS],
+        sorted(rows, key=lambda row: row[0].split()[0]),
+    )
 
 
 def _each(peer: Peer, files: Sequence[Path]) -> None:

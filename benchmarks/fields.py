@@ -3,12 +3,11 @@
 import argparse
 import csv
 import re
-import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from statistics import fmean, median
+from statistics import fmean
 
 import cv2
 import numpy as np
@@ -17,7 +16,7 @@ from PIL import Image
 
 from benchmarks import faults, ocr_peer
 from benchmarks.halves import is_unseen
-from benchmarks.timing import in_turn, print_table, ratio
+from benchmarks.timing import print_table
 from lenet import Client, Prediction, Status
 from lenet.arrays import Pixels
 from lenet.datasets import open_dataset

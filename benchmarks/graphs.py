@@ -14,7 +14,6 @@ from benchmarks.peers import CLIENT, OURS, PLAIN, Peer, on_onnx_runtime, peers
 from benchmarks.timing import Seconds, in_turn, print_table, rate, ratio
 from lenet import Client
 from lenet.arrays import Pixels
-from lenet.model import shipped
 from lenet.model.card import Calibration
 from lenet.runtime.embedded import open_session
 from lenet.workers import cores
@@ -121,7 +120,9 @@ def _multiply_adds(run: Run, image: Pixels) -> float:
 
     def count(layer: torch.nn.Module, given: tuple[torch.Tensor], _: object) -> None:
         assert isinstance(layer, torch.nn.Conv2d)
-        counts.append(layer._conv_forward(torch.ones_like(given[0]), torch.ones_like(layer.weight), None).double().sum())
+        counts.append(
+            layer._conv_forward(torch.ones_like(given[0]), torch.ones_like(layer.weight), None).double().sum()
+        )
 
     network = copy.deepcopy(run.network)
     for layer in network.modules():

@@ -9,24 +9,21 @@ The peer is img2table with RapidOCR, which needs another build of OpenCV and so 
 import argparse
 import csv
 import json
-import os
 import re
 import subprocess
 import tempfile
-import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import median
 
 import cv2
 import numpy as np
 from PIL import Image
 
 from benchmarks.synthetic_page import Sheet, photographed
-from benchmarks.timing import print_table, ratio
+from benchmarks.timing import print_table
 from lenet import Client
 from lenet.files.images import Named, decode, decode_with_zoom
 from lenet.files.pages import pages_of

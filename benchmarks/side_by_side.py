@@ -55,9 +55,9 @@ def measure(
         if "files" in parts:
             if data:
                 jobs.core_for_core(inputs, data, 5)
-            jobs.where_the_time_goes(inputs.characters, few)
-        if "cores" in parts and cores() > 1:
-            jobs.two_cores(inputs, 50 if quick else 50_000, few)
+            jobs.where_the_time_goes(inputs.characters[:50] if quick else inputs.characters, few)
+        if "cores" in parts and cores() > 1 and not quick:
+            jobs.two_cores(inputs, 50_000, few)
 
 
 def main() -> None:

@@ -16,7 +16,6 @@ from lenet.model.card import ModelCard
 from lenet.pages.results import Page
 from lenet.readers import READERS, Answers, LineReader, Prepared, Reader, Rules
 from lenet.readers.constraints import Length, LengthLike, Pattern
-from lenet.readers.many import CHUNK as CHUNK
 from lenet.readers.many import id_of, prepared_many
 from lenet.results import Prediction, Reading, Status
 from lenet.runtime.base import Model, Settings

@@ -171,12 +171,6 @@ class Crew(Generic[Shared, Job, Result]):
         return _in_order(map(started, jobs), 2 * self._workers + 1)
 
 
-def in_parallel(
-    work: Callable[[Shared, Job], Result], shared: Shared, jobs: Iterable[Job]
-) -> Generator[Result, None, None]:
-    return Crew(work, shared).results(jobs)
-
-
 def ahead(results: Generator[Result, None, None]) -> Generator[Result, None, None]:
     """The same results, with the next one made in a thread while the caller works on this one."""
     with closing(results), ThreadPoolExecutor(1) as thread:

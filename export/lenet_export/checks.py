@@ -25,7 +25,7 @@ def check(graph: onnx.ModelProto, run: Run) -> None:
             raise ModelError(f"nothing was written, since the graph disagrees with PyTorch: {result.fault}")
 
 
-def checked_graph(run: Run, vector_bits: int = 0) -> bytes:
+def checked_graph(run: Run) -> bytes:
     graph = tuned_graph(run)
     check(graph, run)
     return bytes(graph.SerializeToString())

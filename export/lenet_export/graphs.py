@@ -113,7 +113,7 @@ def _lowered(
 
 def graph_of(run: Run) -> onnx.ModelProto:
     """For a shipped run, the very file that ships; for any other, what `lenet export` would write."""
-    for graph in map(onnx.load, (shipped.MODEL, shipped.FIELD_MODEL, shipped.CHARACTER_FINDER, shipped.LINE_FINDER)):
+    for graph in map(onnx.load, (shipped.MODEL, shipped.FIELD_MODEL, *shipped.FINDERS)):
         if any(entry.value == run.card.to_json() for entry in graph.metadata_props):
             return graph
     return tuned_graph(run)

@@ -12,12 +12,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from lenet.model.vectors import NARROW, VECTOR_BITS, WIDE
+from lenet.model.vectors import NARROW, WIDE
 from lenet_training.layers import RBF, Columns, Linear, Scale, SparseConv2d, Squash, Subsample
 from lenet_training.network import Network, parts_of
 from lenet_training.ops import dense_kernels
-
-__all__ = ["VECTOR_BITS"]
 
 Pair = tuple[int, int]  # rows, columns
 

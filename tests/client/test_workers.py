@@ -11,9 +11,9 @@ from lenet.workers import cores
 def test_workers_do_not_run_a_script_that_has_no_main_guard(tmp_path, name):
     script = """
 import os
-from lenet.workers import in_parallel
+from lenet.workers import Crew
 print("started")
-pids = set(in_parallel(eval, "__import__('os').getpid()", [{}] * 5))
+pids = set(Crew(eval, "__import__('os').getpid()").results([{}] * 5))
 print(len(pids) > 0, os.getpid() in pids, __spec__)
 """
     (tmp_path / "script.py").write_text(script)

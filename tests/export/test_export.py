@@ -65,9 +65,7 @@ def test_the_committed_repository_is_what_export_writes(fresh):
         np.testing.assert_allclose(onnx.numpy_helper.to_array(ours), onnx.numpy_helper.to_array(theirs), atol=1e-7)
 
 
-@pytest.mark.parametrize(
-    "path", [shipped.FIELD_MODEL, *shipped.CHARACTER_FINDER.parent.glob("*.onnx")], ids=lambda path: path.stem
-)
+@pytest.mark.parametrize("path", [shipped.FIELD_MODEL, *shipped.FINDERS], ids=lambda path: path.stem)
 def test_the_other_shipped_files_have_the_lowest_ir_version_for_their_opset(path):
     model = onnx.load(path)
     assert model.ir_version == onnx.helper.find_min_ir_version_for(model.opset_import) == 8

@@ -9,7 +9,7 @@ from lenet_training.inference import outputs_of
 from tests.support import write_idx
 
 
-@pytest.mark.parametrize("path", [shipped.CHARACTER_FINDER, shipped.LINE_FINDER], ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", shipped.FINDERS, ids=lambda path: path.stem)
 def test_a_shipped_finder_is_the_export_of_its_shipped_run(path, batch):
     run, session = load_run(path.stem), open_session(path.read_bytes(), "cpu", path)
     assert session.get_modelmeta().custom_metadata_map[card.KEY] == run.card.to_json()

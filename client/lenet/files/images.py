@@ -95,13 +95,15 @@ def named(image: Any) -> Any:
     return image
 
 
-@contextmanager
-def binary(content: str | os.PathLike[str] | bytes) -> Iterator[IO[bytes]]:
-    if isinstance(content, str | os.PathLike):
-        with open(content, "rb") as file:  # noqa: PTH123 - making a Path takes longer than opening
-            yield file if file.seekable() else io.BytesIO(file.read())
-    else:
-        yield io.BytesIO(content)
+def binary(content: str | bytes) -> IO[bytes]:
+    """A path or a file's bytes, open and seekable."""
+    if isinstance(content, bytes):
+        return io.BytesIO(content)
+    file = open(content, "rb")  # noqa: PTH123, SIM115 - making a Path takes longer than opening
+    if file.seekable():
+        return file
+    with file:
+        return io.BytesIO(file.read())
 
 
 def _from_object(image: Any) -> Decoded:

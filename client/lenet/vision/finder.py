@@ -1,20 +1,24 @@
 """Finding the writing that is meant, with a small network that was trained on composed scenes.
 
 It takes a thumbnail, and gives the ink of that writing without rules, paper and neighbours, and some verdicts on the
-picture. Where the writing is small in the thumbnail, it looks again at a closer view.
+picture. Where the writing is small in the thumbnail, it looks again at a closer view. Most pictures of a character
+are plain enough for a still smaller network, which is asked first.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple, Self
 
+import cv2
 import numpy as np
 
 from lenet.arrays import Floats, Pixels
 from lenet.vision.box import Box
 from lenet.vision.thumbnails import thumbnail
+
+Network = Callable[[Pixels], Floats]  # thumbnails [N, 1, H, W] to probabilities [N, maps, H / 2, W / 2]
 
 
 class Verdict(StrEnum):
@@ -40,6 +44,11 @@ _SHRINK, _MOST_AREA = 3, 192 * 192  # of that
 _SPECK = 4  # pixels of the picture, under which nothing can be read
 _CLOSER_LOOKS = 2
 _FAINTEST, _SURE = 0.2, 0.9  # the least verdict of `writing` that is not blank, and one that needs no finer look
+# When the quick finder is believed. With these, synthetic scenes are read as well as by the full one alone.
+_SLIGHTEST_DOUBT = 0.15
+_FIRM = 0.6  # the ink's mean, weighted by itself
+_STANDS_OUT = 48  # levels from a thumbnail's median
+_AROUND_INK = np.ones((5, 5), np.uint8)
 _PIXELS_AT_ONCE = 16 * 48 * 48  # so that a batch stays in the processor's cache
 
 
@@ -87,8 +96,9 @@ class Finding(NamedTuple):
 
 @dataclass(frozen=True)
 class Finder:
-    network: Callable[[Pixels], Floats]  # thumbnails [N, 1, H, W] to probabilities [N, maps, H / 2, W / 2]
+    network: Network
     sight: Sight
+    quick: Network | None = None  # a cheaper one, which is asked first
 
     def find(self, pictures: Sequence[Pixels]) -> list[Finding | None]:
         """For each grey picture; nothing where it is blank."""
@@ -104,25 +114,19 @@ class Finder:
 
     def _may_be_lost(self, finding: Finding) -> bool:
         """Whether small writing may have faded from the thumbnail of a large picture."""
-        is_plain = finding.verdicts[Verdict.WRITING] > _SURE and finding.extent.height >= FEWEST_ROWS
-        return _finer_area(finding.view) > 2 * self.sight.area and finding.doubt is not Verdict.PAGE and not is_plain
+        is_clear = finding.verdicts[Verdict.WRITING] > _SURE and finding.extent.height >= FEWEST_ROWS
+        return _finer_area(finding.view) > 2 * self.sight.area and finding.doubt is not Verdict.PAGE and not is_clear
 
     def _look(
         self, pictures: Sequence[Pixels], views: dict[int, Box], area: Callable[[Box], float]
     ) -> dict[int, Finding]:
-        by_shape: dict[tuple[int, ...], dict[int, Pixels]] = defaultdict(dict)
-        for row, view in views.items():
-            small = thumbnail(pictures[row][view.slices], area(view))
-            by_shape[small.shape][row] = small
+        thumbnails = {row: thumbnail(pictures[row][view.slices], area(view)) for row, view in views.items()}
         found = {}
-        for (height, width), thumbnails in by_shape.items():
-            rows, size = list(thumbnails), max(_PIXELS_AT_ONCE // (height * width), 1)
-            for batch in (rows[start : start + size] for start in range(0, len(rows), size)):
-                maps = self.network(np.stack([thumbnails[row] for row in batch])[:, None])
-                verdicts = maps[:, len(INK_MAPS) :].max(axis=(2, 3)).tolist()
-                for row, ink, shares in zip(batch, ink_of(maps), verdicts, strict=True):
-                    found[row] = Finding.of(ink, views[row], dict(zip(_VERDICTS, shares, strict=True)))
-        return found
+        if self.quick:
+            small = {row: one for row, one in thumbnails.items() if one.size <= 2 * self.sight.area}
+            found = {row: one for row, one in _findings(self.quick, small, views) if _is_plain(one, small[row])}
+        others = {row: one for row, one in thumbnails.items() if row not in found}
+        return found | dict(_findings(self.network, others, views))
 
     def _closer(self, finding: Finding, grey: Pixels) -> Box | None:
         """The view for another look, if one would show more."""
@@ -143,6 +147,30 @@ class Finder:
             min(int(view.top + down * extent.bottom + upwards) + 1, len(grey)),
         )
         return closer if closer.width * closer.height < 0.7 * view.width * view.height else None
+
+
+def _findings(network: Network, thumbnails: dict[int, Pixels], views: dict[int, Box]) -> Iterator[tuple[int, Finding]]:
+    by_shape = defaultdict[tuple[int, ...], list[int]](list)
+    for row, small in thumbnails.items():
+        by_shape[small.shape].append(row)
+    for (height, width), rows in by_shape.items():
+        size = max(_PIXELS_AT_ONCE // (height * width), 1)
+        for batch in (rows[start : start + size] for start in range(0, len(rows), size)):
+            maps = network(np.array([thumbnails[row] for row in batch])[:, None])
+            verdicts = maps[:, len(INK_MAPS) :].max(axis=(2, 3)).tolist()
+            for row, ink, shares in zip(batch, ink_of(maps), verdicts, strict=True):
+                yield row, Finding.of(ink, views[row], dict(zip(_VERDICTS, shares, strict=True)))
+
+
+def _is_plain(finding: Finding, small: Pixels) -> bool:
+    """Whether the quick finder has no doubt, gives firm ink, and has left out nothing that stands out."""
+    if finding.verdicts[Verdict.WRITING] < _SURE or max(map(finding.verdicts.__getitem__, DOUBTS)) > _SLIGHTEST_DOUBT:
+        return False
+    if cv2.norm(finding.ink, cv2.NORM_L2SQR) < _FIRM * cv2.norm(finding.ink, cv2.NORM_L1):
+        return False
+    paper = cv2.erode((finding.ink < _FAINTEST).view(np.uint8), _AROUND_INK)
+    darkest, lightest, _, _ = cv2.minMaxLoc(small, paper)
+    return (lightest - 128 if finding.is_light else 128 - darkest) < _STANDS_OUT
 
 
 def _finer_area(view: Box) -> float:

@@ -13,16 +13,17 @@ _MIN_STROKE = 2.0  # pixels in the box; MNIST's pen is about 2.5
 _OVERSAMPLE = 3  # strokes are thickened at this multiple of the box's size
 
 
-def fitted(ink: Floats) -> Pixels:
-    """[32, 32] from a tight crop of a character, with ink from 0 to 1."""
-    large = _scaled(ink, BOX * _OVERSAMPLE)
+def fitted(ink: Floats, aspect: float = 1) -> Pixels:
+    """[32, 32] from a tight crop of a character, with ink from 0 to 1, and pixels `aspect` times as wide as high."""
+    large = _scaled(ink, BOX * _OVERSAMPLE, aspect)
     # A straight bar fills its crop, and so shows no outline; but it is no wider than that crop.
     if lacking := lack_of_boldness(large, _OVERSAMPLE, min(large.shape)):
         large = thickened(np.asarray(cv2.copyMakeBorder(large, *(lacking,) * 4, cv2.BORDER_CONSTANT)), lacking)
     small = _scaled(large, BOX)
     levels = np.asarray(cv2.convertScaleAbs(small, alpha=255 / (0.9 * peak(small))), np.uint8)
 
-    (height, width), (x, y) = levels.shape, centre_of_mass(levels)
+    (height, width), moments = levels.shape, cv2.moments(levels)
+    x, y = moments["m10"] / (moments["m00"] or 1), moments["m01"] / (moments["m00"] or 1)
     left, top = min(max(round(_CENTRE - x), 0), SIDE - width), min(max(round(_CENTRE - y), 0), SIDE - height)
     pixels = np.zeros((SIDE, SIDE), np.uint8)
     pixels[top : top + height, left : left + width] = levels
@@ -46,14 +47,7 @@ def peak(ink: Floats) -> float:
     return max(cv2.norm(ink, cv2.NORM_INF), 1e-6)
 
 
-def centre_of_mass(ink: Floats | Pixels) -> tuple[float, float]:
-    """Not for floats in two columns, which OpenCV takes for a list of points."""
-    moments = cv2.moments(ink)
-    mass = moments["m00"] or 1
-    return moments["m10"] / mass, moments["m01"] / mass
-
-
-def _scaled(ink: Floats, side: int) -> Floats:
-    zoom = side / max(ink.shape)
-    size = round(zoom * ink.shape[1]) or 1, round(zoom * len(ink)) or 1
+def _scaled(ink: Floats, side: int, aspect: float = 1) -> Floats:
+    zoom = side / max(aspect * ink.shape[1], len(ink))
+    size = round(zoom * aspect * ink.shape[1]) or 1, round(zoom * len(ink)) or 1
     return np.asarray(cv2.resize(ink, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR))

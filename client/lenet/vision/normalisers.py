@@ -10,7 +10,7 @@ import numpy as np
 
 from lenet.arrays import Floats, Pixels
 from lenet.model import shipped
-from lenet.model.card import INPUT
+from lenet.model.card import INPUT, PROBABILITIES
 from lenet.model.preprocessing import SIDE
 from lenet.vision import glyphs
 from lenet.vision.box import Box
@@ -36,15 +36,17 @@ def find_characters(pictures: Sequence[Pixels], finders: Finders = in_process) -
     """Each as in MNIST."""
 
     def drawn(grey: Pixels, finding: Finding) -> Found:
-        ink, view = _without_haze(finding.ink), finding.view
-        ink = np.asarray(cv2.resize(ink, _in_proportion(ink, view)), np.float32)
-        box = Box.of_ink(ink, _HAZE)
-        # The character's longer side becomes MNIST's box, and its centre of mass the middle.
-        (x, y), zoom, scale = glyphs.centre_of_mass(ink), box.size / BOX, view.width / ink.shape[1]
-        left, top = (scale * (middle + 0.5 - zoom * (SIDE + 1) / 2) for middle in (x, y))
-        return Found(glyphs.fitted(ink[box.slices]), zoomed(scale * zoom, view.left + left, view.top + top))
+        (rows, columns), view = finding.ink.shape, finding.view
+        across, down = view.width / columns, view.height / rows  # a thumbnail is squeezed a little
+        box = Box.of_ink(finding.ink, 2 * _HAZE)
+        pixels = glyphs.fitted(_without_haze(finding.ink[box.slices]), across / down)
+        # The character's longer side has become MNIST's box.
+        seen, zoom = Box.around(pixels), max(across * box.width, down * box.height) / BOX
+        left = view.left + (across * (box.left + box.right) - zoom * (seen.left + seen.right)) / 2
+        top = view.top + (down * (box.top + box.bottom) - zoom * (seen.top + seen.bottom)) / 2
+        return Found(pixels, zoomed(zoom, left, top))
 
-    finder = Finder(partial(finders, shipped.CHARACTER_FINDER), CHARACTER_SIGHT)
+    finder = Finder(partial(finders, shipped.CHARACTER_FINDER), CHARACTER_SIGHT, partial(finders, shipped.QUICK_FINDER))
     return _found(pictures, finder, drawn, "several_characters")
 
 
@@ -97,15 +99,9 @@ def _network(model: Path) -> Callable[[Pixels], Floats]:
     from lenet.runtime.embedded import open_session, read_model  # slow to import, and arrays of MNIST do without
 
     session = open_session(read_model(model), "cpu", model, threads=1)
-    return lambda thumbnails: session.run(None, {INPUT: thumbnails})[0]
+    return lambda thumbnails: session.run([PROBABILITIES], {INPUT: thumbnails})[0]
 
 
 def _without_haze(ink: Floats) -> Floats:
     stretched = cv2.addWeighted(ink, 1 / (1 - _HAZE) / glyphs.peak(ink), ink, 0, -_HAZE / (1 - _HAZE))
     return np.asarray(cv2.threshold(stretched, 0, 0, cv2.THRESH_TOZERO)[1], np.float32)
-
-
-def _in_proportion(ink: Floats, view: Box) -> tuple[int, int]:
-    """A thumbnail is squeezed a little. This is the size at which it is not, and loses no detail."""
-    zoom = max(ink.shape[1] / view.width, len(ink) / view.height)
-    return min(round(zoom * view.width), 4 * ink.shape[1]), min(round(zoom * view.height), 4 * len(ink))

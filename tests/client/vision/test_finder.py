@@ -1,12 +1,15 @@
 """The finder's looks, with a network made by hand: whatever is dark is ink."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 
 from lenet import Client, ModelError
 from lenet.model import shipped
 from lenet.vision.box import Box
-from lenet.vision.finder import CHARACTER_SIGHT, MAPS, Finder, Verdict, ink_of
+from lenet.vision.finder import CHARACTER_SIGHT, DOUBTS, MAPS, Finder, Verdict, ink_of
+from lenet.vision.normalisers import find_characters, in_process
 
 
 class Threshold:
@@ -76,7 +79,52 @@ def test_each_verdict_is_taken_from_the_view_that_can_tell(wide, close, doubt):
     assert found.doubt is doubt
 
 
-@pytest.mark.parametrize("model", [shipped.CHARACTER_FINDER, shipped.LINE_FINDER], ids=lambda path: path.stem)
+def test_the_quick_finder_answers_alone_for_a_plain_picture_of_either_polarity():
+    class Light(Threshold):
+        def __call__(self, thumbnails):
+            return super().__call__(~thumbnails)
+
+    for quick, given in ((Threshold(), picture(LARGE)), (Light([Verdict.LIGHT]), ~picture(LARGE))):
+        (found,) = Finder(full := Threshold(), CHARACTER_SIGHT, quick).find([given])
+        assert (quick.thumbnails, full.thumbnails) == (1, 0)
+        assert in_picture(found) == pytest.approx(LARGE, abs=5)
+
+
+@pytest.mark.parametrize("doubt", DOUBTS)
+def test_a_doubt_of_the_quick_finder_is_the_full_ones_to_settle(doubt):
+    (found,) = Finder(full := Threshold(), CHARACTER_SIGHT, Threshold([doubt])).find([picture(LARGE)])
+    assert (full.thumbnails, found.doubt) == (1, None)
+
+
+def test_so_is_faint_ink():
+    def faint(thumbnails):
+        return Threshold()(thumbnails) * np.float32([0.5] * 4 + [1] * 6)[:, None, None]
+
+    (found,) = Finder(Threshold(), CHARACTER_SIGHT, faint).find([picture(LARGE)])
+    assert found.ink.max() == 1
+
+
+def test_so_is_a_blank_and_a_picture_with_a_mark_that_the_quick_finder_left_out():
+    signed, full = picture(LARGE), Threshold([Verdict.SEVERAL])
+    signed[280:320, 40:180] = 130  # too pale for `Threshold`
+    plain, doubted = Finder(full, CHARACTER_SIGHT, Threshold()).find([picture(LARGE), signed])
+    assert (full.thumbnails, plain.doubt, doubted.doubt) == (1, None, Verdict.SEVERAL)
+    assert Finder(full := Threshold(), CHARACTER_SIGHT, Threshold()).find([picture(Box(0, 0, 0, 0))]) == [None]
+    assert full.thumbnails == 2
+
+
+def test_the_shipped_quick_finder_spares_the_full_one_most_plain_digits(sample):
+    looks = Counter()
+
+    def counting(model, thumbnails):
+        looks[model] += len(thumbnails)
+        return in_process(model, thumbnails)
+
+    find_characters([np.kron(~digit, np.ones((3, 3), np.uint8)) for digit in sample[0][:100]], counting)
+    assert looks[shipped.CHARACTER_FINDER] < 0.2 * looks[shipped.QUICK_FINDER]
+
+
+@pytest.mark.parametrize("model", shipped.FINDERS, ids=lambda path: path.stem)
 @pytest.mark.parametrize("call", [Client.predict, Client.read])
 def test_a_finder_is_no_model_to_read_with(sample, model, call):
     with pytest.raises(ModelError, match="is a finder"), Client(model) as client:
