@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _RECIPES = (
     "fine-tune, digits, field, field-1998, fast, modern, colour, paper, paper-distorted, "
-    "character-finder, line-finder, polish"
+    "character-finder, quick-finder, line-finder, polish"
 )
 
 

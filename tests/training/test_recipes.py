@@ -26,6 +26,7 @@ def test_every_built_in_recipe_gives_a_network(name):
     parameters = sum(layer.parameters for layer in network.table)
     assert parameters == sum(parameter.numel() for parameter in network.parameters())
     most = {"modern": 100_000, "colour": 100_000, "field": 999_999, "line-finder": 250_000, "character-finder": 250_000}
+    most["quick-finder"] = 50_000
     assert parameters <= most[name] if name in most else parameters == 60_000
 
 

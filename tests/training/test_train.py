@@ -138,7 +138,7 @@ def test_trains_on_cuda(recipe, data, tmp_path):
 @pytest.mark.parametrize("name", SHIPPED)
 def test_the_shipped_runs_were_made_by_the_built_in_recipes(name):
     made, stages = load_run(name).recipe, load_recipe(name).model_dump()
-    if name.endswith("finder"):
+    if name in ("character-finder", "line-finder"):
         polish = tomllib.loads(built_in()["polish"])
         stages = merged(stages, {key: polish[key] for key in polish if key != "base"} | {"start": f"runs/{name}"})
     assert made.model_dump() == stages

@@ -24,7 +24,7 @@ RECORD, WEIGHTS, CURVES, CHECKPOINT = "run.json", "weights.safetensors", "curves
 _PACKAGE = Path(__file__).parent
 # A wheel carries the shipped runs inside this package; a checkout has them beside it.
 _PRETRAINED = (_PACKAGE if (_PACKAGE / "pretrained").is_dir() else _PACKAGE.parent) / "pretrained"
-SHIPPED = {name: _PRETRAINED / name for name in ("digits", "field", "character-finder", "line-finder")}
+SHIPPED = {name: _PRETRAINED / name for name in ("digits", "field", "character-finder", "quick-finder", "line-finder")}
 
 
 @dataclass(frozen=True)

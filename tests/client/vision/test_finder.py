@@ -109,8 +109,8 @@ def test_so_is_a_blank_and_a_picture_with_a_mark_that_the_quick_finder_left_out(
     signed[280:320, 40:180] = 130  # too pale for `Threshold`
     plain, doubted = Finder(full, CHARACTER_SIGHT, Threshold()).find([picture(LARGE), signed])
     assert (full.thumbnails, plain.doubt, doubted.doubt) == (1, None, Verdict.SEVERAL)
-    assert Finder(full := Threshold(), CHARACTER_SIGHT, Threshold()).find([picture(Box(0, 0, 0, 0))]) == [None]
-    assert full.thumbnails == 2
+    (blank,) = Finder(full := Threshold(), CHARACTER_SIGHT, Threshold()).find([picture(Box(0, 0, 0, 0))])
+    assert (full.thumbnails, blank) == (2, None)
 
 
 def test_the_shipped_quick_finder_spares_the_full_one_most_plain_digits(sample):
