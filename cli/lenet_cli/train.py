@@ -71,8 +71,8 @@ def _review_lines(outcome: dict[str, Any], results: Path) -> Iterator[str]:
         return
     yield f"saved the new model in {outcome['run']}"
     yield (
-        f"it accepts {outcome['accepted']:,} of the {outcome['open_before']:,} open items, and sends "
-        f"{outcome['reopened']:,} accepted ones back; `lenet review {results}` has them"
+        f"it accepts {outcome['accepted']:,} of the {outcome['open_before']:,} open items, and doubts "
+        f"{outcome['reopened']:,} that had been accepted; `lenet review {results}` has them"
     )
 
 

@@ -32,7 +32,8 @@ class Correction:
     image: str  # its id in the source
     sha256: str  # see `Lookup.digest`
     box: list[int] | None  # of a cell or field on a page
-    results: str  # `Results.token`: while that is the same, so is the picture
+    results: str  # `Results.token`
+    row: int  # in those results, from 0
     guess: str  # the model's, as it was shown
     status: str  # likewise
     time: str
@@ -59,7 +60,11 @@ def read_log(path: Path) -> Iterator[tuple[int, Correction | None]]:
 
 def _is_sound(one: Correction) -> bool:
     has_box = one.box is None or (len(one.box) == 4 and all(type(side) is int for side in one.box))
-    return has_box and all(type(text) is str for text in (one.text, one.image, one.sha256, one.guess))
+    return (
+        has_box
+        and type(one.row) is int
+        and all(type(text) is str for text in (one.text, one.image, one.sha256, one.guess))
+    )
 
 
 def append(path: Path, correction: Correction) -> None:

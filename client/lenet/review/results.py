@@ -25,12 +25,13 @@ from lenet.results import Status
 from lenet.review.source import FIRST_PAGE, Source
 from lenet.review.table import is_of_pages, patched, read_results
 from lenet.scoring.origin import Origin, folder_of, made_folder, read_batches, write_batches
-from lenet.scoring.workbook import is_workbook
+from lenet.scoring.workbook import ANSWERED_BY, PERSON, is_workbook
 
 Mask = NDArray[np.bool_]
 
 REREAD = "reread.arrow"
 _REREAD_FORMAT, _ROW = 1, "row number"
+_READING = ("status", "label", "guess", "confidence", "reason", "characters")  # the columns that a model decides
 _SAME_CELL = 0.6  # the overlap of two boxes, as a share of their union
 
 
@@ -57,20 +58,11 @@ class Results:
         if self.origin != recorded:
             self.origin.save(made_folder(self.path))
         if digest != self.origin.results:
-            self.notes.append(
-                f"{self.path.name} was changed after it was written. "
-                + (
-                    "What was typed into it is not in this review."
-                    if self._is_laid_out
-                    else "It is taken as it is now."
-                )
-            )
+            is_laid_out = self.is_of_pages and is_workbook(self.path)
+            then = "What was typed into it is not in this review." if is_laid_out else "It is taken as it is now."
+            self.notes.append(f"{self.path.name} was changed after it was written. {then}")
         self._reread_at: int | None = -1
         self.refresh()
-
-    @property
-    def _is_laid_out(self) -> bool:
-        return self.is_of_pages and is_workbook(self.path)
 
     def _plan(self) -> Plan:
         path, table = self.origin.template, self._as_written
@@ -144,7 +136,7 @@ class Results:
     def save_reread(self, changes: dict[int, Row], learned: dict[str, Any]) -> None:
         """These answers replace those rows'. The file of the results stays as it is."""
         numbers, rows = list(changes), list(changes.values())
-        schema = pa.schema(field for field in self.table.schema if field.name in READING)
+        schema = pa.schema(field for field in self.table.schema if field.name in _READING)
         table = patched(self.table.select(schema.names), numbers, pa.Table.from_pylist(rows, schema))
         all_numbers = np.union1d(self._reread, numbers).astype(np.int64)
         columns = [*(column.combine_chunks() for column in table.take(all_numbers).columns), all_numbers]
@@ -197,14 +189,34 @@ class Results:
         has_place = self._as_written["box"].is_valid().to_numpy() if self.is_of_pages else True
         return np.asarray(self._is_there & has_place & (self._as_written["status"].to_numpy() != Status.ERROR.value))
 
+    @cached_property
+    def _are_the_models(self) -> Mask:
+        """Results that were downloaded from a review may be reviewed again."""
+        if ANSWERED_BY not in self._as_written.column_names:
+            return self.answerable
+        return np.asarray(self.answerable & pc.not_equal(self._as_written[ANSWERED_BY], PERSON).to_numpy())
+
+    @cached_property
+    def _may_be_words(self) -> Mask:
+        """In a table without rules: the headings, and the columns that are mostly not numbers."""
+        table = self._as_written
+        if not self.is_of_pages:
+            return np.zeros(len(self), bool)
+        tables, rows, columns = (table[name].fill_null(0).to_numpy() for name in ("table", "row", "column"))
+        pages = np.searchsorted(self._starts, np.arange(len(self)), "right")
+        own = np.unique((pages << 40) + (tables.astype(np.int64) << 20) + columns, return_inverse=True)[1]
+        numbers, words = (
+            np.bincount(own, pc.equal(table["status"], status.value).to_numpy())[own]
+            for status in (Status.OK, Status.REJECTED)
+        )
+        return np.asarray(pc.equal(table["field"], "").to_numpy() & ((rows == 1) | (words > numbers)))
+
     def doubtful(self) -> Mask:
-        """In a table without rules, what is no number is a heading or a name."""
-        is_words = pc.equal(self.table["field"], "").to_numpy() if self.is_of_pages else np.False_
-        is_rejected = (self.statuses == Status.REJECTED.value) & ~is_words
-        return np.asarray(((self.statuses == Status.REVIEW.value) | is_rejected) & self.answerable)
+        is_rejected = (self.statuses == Status.REJECTED.value) & ~self._may_be_words
+        return np.asarray(((self.statuses == Status.REVIEW.value) | is_rejected) & self._are_the_models)
 
     def accepted(self) -> Mask:
-        return np.asarray((self.statuses == Status.OK.value) & self.answerable)
+        return np.asarray((self.statuses == Status.OK.value) & self._are_the_models)
 
     def comb_of(self, row: Row) -> Field | None:
         fields = self.plan.template.fields if self.plan.template and row["table"] is None else ()
@@ -213,9 +225,6 @@ class Results:
     def is_line(self, row: Row) -> bool:
         """Whether a model of fields read it, and not one of characters."""
         return "characters" in row and not self.comb_of(row)
-
-
-READING = ("status", "label", "guess", "confidence", "reason", "characters")  # the columns that a model decides
 
 
 def _told(origin: Origin, digest: str, opening: Opening | None, template: StrPath | None) -> Origin:

@@ -71,8 +71,10 @@ class Review:
 
     def _row_for(self, correction: Correction) -> int | None:
         results = self.results
+        if correction.results == results.token and 0 <= correction.row < len(results):
+            return correction.row
         image, wanted = results.by_name.get(correction.image), (correction.sha256, split_page(correction.image)[1])
-        if image is None or (correction.results != results.token and self._content_of(image) != wanted):
+        if image is None or self._content_of(image) != wanted:
             image = self._by_content.get(wanted)
         return None if image is None else results.row_at(image, correction.box)
 
@@ -132,8 +134,12 @@ class Review:
         sums = [one for one in self._rules(image).sums if not self.answers.keys().isdisjoint(one.rows)]
         broken = [one for one in sums if one.fault({number: self._text_of(number) for number in one.rows})]
         rows = self.results.rows_on(image)
+
+        def is_trusted(number: int) -> bool:
+            return bool(self._accepted[number]) or self.results.statuses[number] == Status.BLANK
+
         self.against_sums.difference_update(rows)
-        self.against_sums |= {n for one in broken for n in one.rows if n not in self.answers and not self._doubtful[n]}
+        self.against_sums |= {n for one in broken for n in one.rows if n not in self.answers and is_trusted(n)}
         for number in rows:
             is_doubted = self._doubtful[number] or (number in self.against_sums and self.results.answerable[number])
             self._open[number] = is_doubted and number not in self.answers
@@ -169,7 +175,7 @@ class Review:
         if revision != self.revisions[number]:
             raise AnsweredMeanwhileError(f"{row['id']} was answered in another tab; its answer is now shown")
         image, time = results.images[results.image_of(number)], datetime.now(UTC).isoformat(timespec="seconds")
-        place = image, results.source.digest(image), row.get("box"), results.token
+        place = image, results.source.digest(image), row.get("box"), results.token, number
         self._store(number, Correction(kind, text, *place, row["guess"], row["status"], time))
 
     def undo(self, number: int | None = None) -> tuple[int, Correction]:

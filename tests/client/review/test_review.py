@@ -290,3 +290,20 @@ def test_pages_are_found_in_files_folders_and_archives_with_any_name(client, sam
     assert [len(decode(results.source[name])) for name in results.images] == [42, 40, 41, 43, 44]
     (tmp_path / "lone.png").unlink()
     assert Results(tmp_path / "out.csv").notes[-1].endswith("not for review: lone.png#page=1")
+
+
+def test_what_is_no_number_is_doubtful_only_among_numbers(client, sample, tmp_path):
+    rows = [["Name", "Mark"], ["Ash", "20"], ["Elm", "away"], ["Oak", "34"], ["Yew", "57"]]
+    (tmp_path / "a.png").write_bytes(png(forms.table(forms.clear_digits(client, sample), rows)))
+    extract(client, tmp_path / "a.png", tmp_path / "out.csv")
+    review = opened(tmp_path / "out.csv")
+    assert list(review.results.statuses).count("rejected") == 7
+    assert review.open_after(-1, 10) == [5]
+
+
+def test_a_download_that_is_reviewed_again_keeps_its_persons_answers(jobs):
+    answer(review := opened(jobs / "digits.csv"), "3.png", "8")
+    answer(review, "4.png", "", Kind.ILLEGIBLE)
+    download.save(review, jobs / "again.csv")
+    again = opened(jobs / "again.csv", opening=Opening((jobs / "digits",)))
+    assert (again.left, again.to_spot_check(5), theirs(again)) == (10, [], {"3.png": "8", "4.png": ""})

@@ -19,7 +19,7 @@ function render() {
   byId("learn-stop").hidden = byId("learn-running").hidden = !isRunning;
   tell("learn-message", lacking || (failure && sentence(failure)) || "", Boolean(failure));
   const share = progress?.total ? progress.done / progress.total : 0;
-  byId("learn-task").textContent = progress ? `${sentence(progress.task).slice(0, -1)}: ${Math.floor(100 * share)}%` : "Starting…";
+  byId("learn-task").textContent = progress ? sentence(`${progress.task} … ${Math.floor(100 * share)}%`).slice(0, -1) : "Starting…";
   byId("learn-progress").value = share;
   byId("outcome").hidden = !state.learned || isRunning;
   if (state.learned) renderOutcome(state.learned);
@@ -33,7 +33,7 @@ const poll = () => call("state").then(({ learning, learned, left }) => setState(
 function renderOutcome({ is_better, run, before, after, open_before, accepted, reopened }) {
   byId("outcome-title").textContent = is_better ? "The new model is better" : "The new model is no better";
   byId("outcome-text").textContent = is_better
-    ? `It accepted ${number(accepted)} of the ${number(open_before)} open items, and sent ${number(reopened)} accepted ones back for a look.`
+    ? `It accepted ${number(accepted)} of the ${number(open_before)} open items, and doubts ${number(reopened)} that had been accepted.`
     : "The old model and its answers stay. More answers may help.";
   byId("outcome-count").textContent = `Of ${number(before.count)} held out`;
   const rows = {
