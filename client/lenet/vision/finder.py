@@ -123,7 +123,8 @@ class Finder:
         thumbnails = {row: thumbnail(pictures[row][view.slices], area(view)) for row, view in views.items()}
         found = {}
         if self.quick:
-            small = {row: one for row, one in thumbnails.items() if one.size <= 2 * self.sight.area}
+            most = 2 * self.sight.area  # a finer look is for what is hard to find
+            small = {row: one for row, one in thumbnails.items() if one.size <= most and _has_margin(one)}
             found = {row: one for row, one in _findings(self.quick, small, views) if _is_plain(one, small[row])}
         others = {row: one for row, one in thumbnails.items() if row not in found}
         return found | dict(_findings(self.network, others, views))
@@ -160,6 +161,12 @@ def _findings(network: Network, thumbnails: dict[int, Pixels], views: dict[int, 
             verdicts = maps[:, len(INK_MAPS) :].max(axis=(2, 3)).tolist()
             for row, ink, shares in zip(batch, ink_of(maps), verdicts, strict=True):
                 yield row, Finding.of(ink, views[row], dict(zip(_VERDICTS, shares, strict=True)))
+
+
+def _has_margin(small: Pixels) -> bool:
+    """Rules, neighbours and cut-off writing reach the edge, and to ask the quick finder about those is time lost."""
+    darkest, lightest, _, _ = cv2.minMaxLoc(np.concatenate((small[0], small[-1], small[:, 0], small[:, -1])))
+    return max(128 - darkest, lightest - 128) < _STANDS_OUT
 
 
 def _is_plain(finding: Finding, small: Pixels) -> bool:

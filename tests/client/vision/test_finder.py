@@ -96,7 +96,12 @@ def test_a_doubt_of_the_quick_finder_is_the_full_ones_to_settle(doubt):
     assert (full.thumbnails, found.doubt) == (1, None)
 
 
-def test_so_is_faint_ink():
+def test_writing_that_reaches_the_edge_goes_straight_to_the_full_finder():
+    Finder(full := Threshold(), CHARACTER_SIGHT, quick := Threshold()).find([picture(LARGE._replace(top=0))])
+    assert (quick.thumbnails, full.thumbnails) == (0, 1)
+
+
+def test_faint_ink_is_the_full_finders():
     def faint(thumbnails):
         return Threshold()(thumbnails) * np.float32([0.5] * 4 + [1] * 6)[:, None, None]
 
@@ -104,7 +109,7 @@ def test_so_is_faint_ink():
     assert found.ink.max() == 1
 
 
-def test_so_is_a_blank_and_a_picture_with_a_mark_that_the_quick_finder_left_out():
+def test_a_blank_and_a_mark_that_the_quick_finder_left_out_are_the_full_ones():
     signed, full = picture(LARGE), Threshold([Verdict.SEVERAL])
     signed[280:320, 40:180] = 130  # too pale for `Threshold`
     plain, doubted = Finder(full, CHARACTER_SIGHT, Threshold()).find([picture(LARGE), signed])
