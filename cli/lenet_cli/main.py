@@ -4,7 +4,6 @@ A command's module is imported only when it runs, so that `predict` never waits 
 """
 
 import argparse
-import gc
 import importlib
 import io
 import logging
@@ -15,6 +14,7 @@ import warnings
 from collections.abc import Callable
 
 from lenet_cli.extras import EXTRAS, how_to_install
+from lenet_cli.garbage import uncollected
 from lenet_cli.terminal import FAILED, INTERRUPTED, WRONG_USAGE, LogLines, say
 
 _MODULES = {
@@ -58,16 +58,13 @@ def _no_command(arguments: list[str]) -> int:
 
 
 def _run(arguments: list[str]) -> int:
-    # Importing makes no garbage, and looking for it costs a tenth of the time that `predict` takes on one picture.
-    gc.disable()
-    from PIL import Image
+    with uncollected():
+        from PIL import Image
 
-    from lenet.errors import LenetError
+        from lenet.errors import LenetError
 
-    is_known = bool(arguments) and arguments[0] in _MODULES
-    command = _command(arguments.pop(0)) if is_known else _no_command
-    gc.freeze()
-    gc.enable()
+        is_known = bool(arguments) and arguments[0] in _MODULES
+        command = _command(arguments.pop(0)) if is_known else _no_command
     warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # our own refusal follows
     try:
         status = command(arguments)

@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from lenet_cli.extras import EXTRAS, how_to_install
+from lenet_cli.garbage import uncollected
 from lenet_cli.options import Parser, number
 from lenet_cli.terminal import progress_bars, say
 
@@ -26,42 +27,31 @@ def review(arguments: list[str]) -> int:
     if not given.source and (given.split or given.label_column or given.transposed is not None):
         parser.error("--split, --label-column and --transposed say how to open a --source")
 
-    from lenet.datasets.base import Opening
-    from lenet.review.results import Results
-    from lenet.review.review import Review
+    with uncollected(), progress_bars(after=3) as progress:
+        from lenet.datasets.base import Opening
+        from lenet.review import download, server
+        from lenet.review.learner import Learner
+        from lenet.review.results import Results
+        from lenet.review.review import Review
 
-    paths = tuple(path.expanduser().absolute() for path in given.source or ())
-    opening = Opening(paths, split=given.split, label_column=given.label_column, transposed=given.transposed)
-    with progress_bars(after=3) as progress:
+        paths = tuple(path.expanduser().absolute() for path in given.source or ())
+        opening = Opening(paths, split=given.split, label_column=given.label_column, transposed=given.transposed)
         results = Results(given.results, opening=opening if paths else None, template=given.template, progress=progress)
 
-    def tell(opened: Review) -> None:
+    def tell(opened: Review, address: str = "") -> None:
         for note in opened.notes:
             say(f"note: {note}")
         say(f"{len(opened.answers):,} answered, {opened.left:,} left")
+        if address:
+            print(address, flush=True)
 
     if given.out:
-        from lenet.review.download import save
-
-        save(opened := Review(results), given.out, overwrite=given.overwrite)
+        download.save(opened := Review(results), given.out, overwrite=given.overwrite)
         tell(opened)
         return 0
-
-    from lenet.review.learner import Learner
-    from lenet.review.server import serve
-
-    def announce(address: str, opened: Review) -> None:
-        tell(opened)
-        print(address, flush=True)
-
     train = ["train", "--recipe", "fine-tune", "--data", str(results.path.absolute()), "--json"]
     can_train = all(find_spec(package) for package, extra in EXTRAS.items() if extra == "train")
     lacking = "" if can_train else f"Learning needs PyTorch: {how_to_install('train')}"
-    serve(
-        results,
-        Learner([sys.executable, "-P", "-m", "lenet_cli", *train], lacking),
-        announce,
-        port=given.port,
-        browser=not given.no_browser,
-    )
+    learner = Learner([sys.executable, "-P", "-m", "lenet_cli", *train], lacking)
+    server.serve(results, learner, tell, port=given.port, browser=not given.no_browser)
     return 0

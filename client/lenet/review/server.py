@@ -20,7 +20,7 @@ _HOST = "127.0.0.1"
 
 
 def serve(
-    results: Results, learner: Learner, announce: Callable[[str, Review], None], *, port: int = 0, browser: bool = True
+    results: Results, learner: Learner, announce: Callable[[Review, str], None], *, port: int = 0, browser: bool = True
 ) -> None:
     """Until Ctrl-C. `announce` is given the address. With port 0, any free one is taken."""
     busy = LenetError(f"{results.path} is already being reviewed; open the address that was printed for it")
@@ -35,7 +35,7 @@ def serve(
         assert isinstance(server, BaseWSGIServer)  # of one socket
         address = f"http://{_HOST}:{server.effective_port}"
         try:
-            announce(f"{address}/{key}/", review)
+            announce(review, f"{address}/{key}/")
             if browser:  # a browser for the terminal returns only when it is left
                 threading.Thread(target=webbrowser.open, args=(f"{address}/{ticket}/",), daemon=True).start()
             server.run()
