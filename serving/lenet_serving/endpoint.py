@@ -4,10 +4,10 @@
 ones have threads of their own, and large ones take turns on the cores, a few pictures at a time.
 """
 
-import base64
 import binascii
 import json
 import re
+import string
 import sys
 import threading
 from abc import ABC, abstractmethod
@@ -21,6 +21,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import cv2
 import numpy as np
+import pybase64  # the standard library would hold Python's lock for 8 ms a megabyte
 import triton_python_backend_utils as triton
 from numpy.typing import NDArray
 
@@ -39,9 +40,10 @@ _SMALL_FILES, _SMALL_BYTES = 16, 1 << 20  # at most, in a small request
 SMALL_PIXELS = 2_000_000  # likewise, and in one turn of several pictures
 _SMALL_REQUESTS, _LARGE_REQUESTS, _LARGE_BYTES = 32, 4, 2 * _MOST_BYTES  # held at once; the first two for each thread
 _MOST_THREADS = 8
-_HUGE = 50_000_000  # pixels. A picture takes up to 8 bytes for each, so only one such is decoded at a time.
+_HUGE = 50_000_000  # pixels, of a picture that takes so much memory that only one is decoded at a time
 # A thread that is back from a library waits this many seconds for Python's lock, hundreds of times for each picture.
 _SWITCH_INTERVAL = 0.0005
+_DATA_URL, _FROM_URL_SAFE = re.compile(rb"\s*data:[^,]{0,200};base64,"), bytes.maketrans(b"-_", b"+/")
 
 
 class Picture(NamedTuple):
@@ -109,8 +111,8 @@ class Endpoint(ABC, Generic[Result]):
         if (size := sum(map(len, values))) > _MOST_BYTES:
             raise InputError(f"the request has over {_MOST_BYTES >> 20} MiB; send fewer files at once")
         parameters = json.loads(request.parameters() or "{}")
-        for name in parameters.keys() - {*self.parameters, "binary_data_output"}:
-            raise InputError(f"{self.folder.name} takes the parameters {' and '.join(self.parameters)}, not {name!r}")
+        if unknown := parameters.keys() - {*self.parameters, "binary_data_output"}:  # a misspelt rule would not be kept
+            raise InputError(f"the parameters are {' and '.join(self.parameters)}, not {min(unknown)!r}")
         is_small = size <= _SMALL_BYTES and len(values) <= _SMALL_FILES and self.are_quick(list(map(_content, values)))
         answer = partial(self._answer, sender, values, parameters, is_small=is_small)
         if not (self._small if is_small else self._large).take(size, answer):
@@ -183,9 +185,10 @@ def _content(value: bytes) -> bytes:
     """
     if not value.isascii():
         return value
-    text = b"".join(re.sub(rb"\A\s*data:[^,]{0,200};base64,", b"", value).split())
+    start = url.end() if (url := _DATA_URL.match(value)) else 0
+    text = value[start:].translate(_FROM_URL_SAFE, delete=string.whitespace.encode())
     try:
-        return base64.b64decode(text + b"=" * (-len(text) % 4), altchars=b"-_", validate=True)
+        return pybase64.b64decode(text + b"=" * (-len(text) % 4), validate=True)
     except binascii.Error:
         return value
 

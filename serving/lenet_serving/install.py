@@ -24,6 +24,7 @@ REQUIREMENTS = (
     "pi-heif==1.4.0",
     "pillow==13.0.0",
     "protobuf==7.37.1",
+    "pybase64==1.6.0",
     "pypdfium2==5.16.1",
     "python-rapidjson==1.26",
     "regex==2026.12.32",

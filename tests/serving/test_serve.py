@@ -92,6 +92,13 @@ def test_a_folder_without_models_is_refused(tmp_path):
         pass
 
 
+def test_an_endpoint_of_a_newer_format_is_refused(tmp_path):
+    endpoint = shutil.copytree(shipped.REPOSITORY / "lenet5_image", tmp_path / "lenet5_image")
+    with_config('string_value: "2"', 'string_value: "3"')(endpoint)
+    with pytest.raises(ServerError, match="upgrade lenet-triton"), serve(tmp_path, Ports.any_free()):
+        pass
+
+
 def with_newer_ir(model):
     graph = onnx.load(model / "1" / "model.onnx")
     graph.ir_version = 11
