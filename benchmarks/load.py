@@ -82,20 +82,26 @@ class Callers:
 
 def small_beside_photos(server: Server, small: bytes, photo: bytes, seconds: float) -> None:
     rows = []
-    streams = {"nothing": (0, 1), "4 callers, a photo each": (4, 1), "2 callers, 12 photos each": (2, 12)}
+    streams = {
+        "nothing": (0, [photo]),
+        "4 callers, a photo each": (4, [photo]),
+        "2 callers, 12 photos each": (2, [photo] * 12),
+        "2 callers, 256 small files each": (2, [small] * 256),
+    }
     for model in ("lenet5_image", "lenet5_field_image"):
         callers, question = Callers(server, model), body_of([small])
-        for name, (count, photos) in streams.items():
+        callers.ask(question)  # the first request connects the endpoint to its models
+        for name, (count, files) in streams.items():
             started, replies = time.perf_counter(), []
-            with callers.streaming(body_of([photo] * photos), count) as large:
+            with callers.streaming(body_of(files), count) as large:
                 while time.perf_counter() < started + (seconds if count else seconds / 4):
                     replies.append(callers.ask(question))
                     time.sleep(0.02)
             assert {reply.status for reply in (*replies, *large)} == {200}
-            rate = photos * len(large) / (time.perf_counter() - started)
+            rate = len(files) * len(large) / (time.perf_counter() - started)
             times = 1000 * np.quantile([reply.seconds for reply in replies], (0.5, 0.99, 1))
             rows.append([f"`{model}`", name, f"{rate:.1f}", str(len(replies)), *(f"{ms:.0f}" for ms in times)])
-    header = ["endpoint", "beside", "photos/s", "small requests", "p50, ms", "p99, ms", "longest, ms"]
+    header = ["endpoint", "beside", "their files/s", "small requests", "p50, ms", "p99, ms", "longest, ms"]
     print_table("A small request beside photos", header, rows)
 
 
