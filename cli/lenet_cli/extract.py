@@ -28,7 +28,7 @@ def extract(arguments: list[str]) -> int:
         )
     rows = [("pages", f"{figures['pages']:,}, at {figures['pages_per_second']:,.1f} a second")]
     rows += [("tables", f"{figures['tables']:,}")] * plan.has_tables
-    return finish(figures, rows + model_and_statuses(figures))
+    return finish(figures, rows + model_and_statuses(figures), given.out)
 
 
 def template(arguments: list[str]) -> int:

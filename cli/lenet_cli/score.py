@@ -1,6 +1,8 @@
 """`lenet score`"""
 
 import argparse
+import shlex
+from pathlib import Path
 from typing import Any
 
 from lenet_cli.options import Parser
@@ -38,7 +40,7 @@ def score(arguments: list[str]) -> int:
         )
         reading = client.for_fields(given.length, given.pattern) if client.reads_fields else client
         figures = scoring.score(reading, dataset, given.out, progress=progress, **job_options(given))
-    return finish(figures, _rows(figures))
+    return finish(figures, _rows(figures), given.out)
 
 
 def job_options(given: argparse.Namespace) -> dict[str, Any]:
@@ -50,10 +52,12 @@ def job_options(given: argparse.Namespace) -> dict[str, Any]:
     return options | {"engine": on_ray if given.engine == "ray" else local}
 
 
-def finish(figures: dict[str, Any], rows: list[tuple[str, str]]) -> int:
+def finish(figures: dict[str, Any], rows: list[tuple[str, str]], out: Path) -> int:
     for note in figures["notes"]:
         say(f"note: {note}")
     print_table(rows)
+    if figures["statuses"]["review"]:
+        say(f"to settle the doubtful ones: lenet review {shlex.quote(str(out))}")
     return SOME_UNREADABLE if figures["statuses"]["error"] else 0
 
 

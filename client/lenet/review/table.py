@@ -18,7 +18,7 @@ from lenet.errors import InputError, one_line
 from lenet.results import Reason, Status
 from lenet.scoring import origin, workbook
 from lenet.scoring.pages.rows import ROW
-from lenet.scoring.results import with_reasons
+from lenet.scoring.results import WRITERS, with_reasons
 
 MOST_ROWS = 2_000_000  # all are held in memory
 _TYPES = {field.name: field.type for field in ROW} | {"truth": pa.string(), workbook.ANSWERED_BY: pa.string()}
@@ -28,6 +28,8 @@ _NEEDED_FOR_PAGES = ("file", "page", "table", "row", "column", "field", "box", "
 
 def read_results(path: Path) -> pa.Table:
     """With the types that a job gave its columns. A column that was added since is kept."""
+    if path.suffix.lower() not in WRITERS:
+        raise InputError(f"{path} is not a file of results; give the --out of `lenet score` or `lenet extract`")
     try:
         table = _table(path)
         needed = _NEEDED + _NEEDED_FOR_PAGES * is_of_pages(table)

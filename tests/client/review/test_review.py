@@ -100,7 +100,7 @@ def test_what_is_not_a_result_is_refused_by_its_cause(jobs, monkeypatch):
     (jobs / "cut.jsonl").write_bytes((jobs / "digits.jsonl").read_bytes()[:-30])
     shutil.copy(jobs / "marks.xlsx", jobs / "alone.xlsx")
     causes = {"other.csv": "needs one column id", "odd.csv": "status 'fine'", "cut.jsonl": "is not what"}
-    for name, cause in (causes | {"alone.xlsx": "needs the folder"}).items():
+    for name, cause in (causes | {"alone.xlsx": "needs the folder", "digits": "not a file of results"}).items():
         with pytest.raises(InputError, match=cause):
             opened(jobs / name)
     monkeypatch.setattr(table, "MOST_ROWS", 11)
