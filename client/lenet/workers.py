@@ -115,7 +115,7 @@ class Crew(Generic[Shared, Job, Result]):
         jobs, is_worth_it = self._looked_at(jobs)
         with ExitStack() as stack:
             greetings = []
-            with suppress(OSError, RuntimeError):
+            with suppress(Exception):  # a pool that breaks while it starts raises errors of many kinds
                 if is_worth_it:
                     pool = stack.enter_context(self._pool())
                     greetings = [pool.submit(int) for _ in range(self._workers)]

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable
+from itertools import starmap
 
 import numpy as np
 import onnx
@@ -33,7 +34,8 @@ def join(graph: onnx.GraphProto, value: str, twin: str) -> None:
         )
         for bits, numbers, name in ((NARROW, narrow, last.output[0]), (WIDE, wide, twin))
     }
-    either = helper.make_node("If", [IS_WIDE], [value], "by_vector_width", None, None, None, **branches)
+    either = helper.make_node("If", [IS_WIDE], [value], "by_vector_width")
+    either.attribute.extend(starmap(helper.make_attribute, sorted(branches.items())))
     outer = [*taken(before), either, *taken(after - before)]
     names = {name for node in outer for name in node.output}
     described = [copy.deepcopy(info) for info in graph.value_info if info.name in names]

@@ -34,7 +34,7 @@ def prepared_chunks(
             waiting.append(Chunk(chunk.ids, [], chunk.truths))
             yield chunk.images
 
-    crew = Crew(type(reader).prepare, reader, reader.prepare_at_once, most_cores)
-    with closing(ahead(crew.results(jobs()))) as stream:
+    results = Crew(type(reader).prepare, reader, reader.prepare_at_once, most_cores).results(jobs())
+    with closing(results if most_cores == 1 else ahead(results)) as stream:
         for prepared in stream:
             yield waiting.popleft(), prepared

@@ -89,7 +89,7 @@ def named(image: Any) -> Any:
         return Named(path := os.fsdecode(image), path)
     if isinstance(image, bytes | bytearray | memoryview):
         return Named(bytes(image), _UNNAMED)
-    if hasattr(image, "read") and not isinstance(image, io.TextIOBase):
+    if hasattr(image, "read") and not hasattr(image, "__array__") and not isinstance(image, io.TextIOBase):
         with translated(_UNNAMED):
             return Named(b"" + image.read(), _UNNAMED)
     return image

@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from lenet.errors import InputError
 from lenet.files.detached import detached, size_of
 from lenet.files.images import Decoded, ImageLike, Named
 from lenet.readers.base import Reader
 from lenet.readers.debug import save_inputs
-from lenet.readers.prepared import Images, Prepared
+from lenet.readers.prepared import Images, Prepared, cause_of
 from lenet.workers import Crew
 
 CHUNK, _CHUNK_BYTES = 256, 4 << 20  # a chunk ends at either
@@ -69,7 +70,10 @@ def _chunks(images: Iterable[ImageLike]) -> Iterator[tuple[list[str], Images]]:
     ids, chunk, size = list[str](), list[Any](), 0
     for row, image in enumerate(images):
         ids.append(id_of(image, row))
-        chunk.append(detached(image))
+        try:
+            chunk.append(detached(image))
+        except Exception as error:
+            chunk.append(InputError(cause_of(error)))
         size += size_of(chunk[-1])
         if len(ids) == CHUNK or size >= _CHUNK_BYTES:
             yield ids, chunk

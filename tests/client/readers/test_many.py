@@ -116,6 +116,12 @@ def test_a_large_file_is_decoded_and_not_held(pictures, tmp_path, monkeypatch):
     assert np.array_equal(detached.detached(tmp_path / "a.bmp").picture, pictures[0])
 
 
+def test_a_file_without_end_and_an_odd_cell_cost_only_their_rows(client, pictures, tmp_path):
+    rows = list(client.predict_many(["/dev/zero", {"bytes": pictures[0]}, tmp_path, pictures[0]]))
+    assert [row.status for row in rows] == ["error", "error", "error", "ok"]
+    assert ("not a picture" in rows[0].error, "is a folder" in rows[2].error) == (True, True)
+
+
 def test_an_array_of_images_gives_what_their_list_does(client, sample):
     for images in (sample[0][:300], sample[0][:300, 2:, 2:]):
         assert [(row.id, row.guess) for row in client.predict_many(images)] == [
