@@ -60,7 +60,8 @@ def test_all_three_formats_hold_the_clients_rows(client, mixed, tmp_path):
     assert [row["status"] for row in rows] == ["ok", "ok", "blank", "error", "ok"]
     assert rows[0] == asdict(client.predict(mixed.source / "a.png")) | {"id": "a.png", "truth": "7"}
     assert rows[3]["error"].startswith("d.png is not a picture")
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["in", "o.csv", "o.jsonl", "o.parquet"]
+    written = {f"o.{suffix}{folder}" for suffix in ("csv", "jsonl", "parquet") for folder in ("", ".review")}
+    assert {path.name for path in tmp_path.iterdir()} == {"in", *written}
 
 
 def test_the_summary_counts_blanks_and_errors_as_wrong_and_unlabelled_rows_as_neither(client, mixed, tmp_path):

@@ -70,7 +70,7 @@ def test_after_kill_9_no_row_is_missing_or_doubled(pile, whole_result, tmp_path)
     assert "going on after" in done.stderr
     assert_same_rows(out, whole_result)
     assert json.loads(summary.read_text())["count"] == 9001
-    assert sorted(tmp_path.iterdir()) == [out, summary]
+    assert sorted(tmp_path.iterdir()) == [out, tmp_path / "out.csv.review", summary]
 
 
 def test_after_a_lost_server(pile, whole_result, tmp_path):

@@ -32,7 +32,7 @@ def test_a_workbook_holds_the_same_rows_as_the_exact_formats(client, tmp_path):
     for name in ("o.jsonl", "o.XLSX"):
         score(client, open_dataset(shipped.MNIST_SAMPLE), tmp_path / name)
     assert table(tmp_path / "o.XLSX") == [json.loads(line) for line in (tmp_path / "o.jsonl").read_text().splitlines()]
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["o.XLSX", "o.jsonl"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["o.XLSX", "o.XLSX.review", "o.jsonl", "o.jsonl.review"]
 
 
 def test_text_stays_text_and_nothing_is_a_formula_or_a_link(tmp_path):
