@@ -1,12 +1,12 @@
 """`lenet review`: how soon it opens and steps in a real browser, and what is learned from the answers."""
 
 import argparse
-import operator
+import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
@@ -26,8 +26,8 @@ from lenet.review.results import Results
 from lenet.review.review import Review
 from lenet.scoring import extract, score
 
-ROWS, STEPS, PAGES, TYPED = 100_000, 200, 6, 200
-_PAUSE = 300  # milliseconds between two answers; nobody reads and types quicker
+ROWS, STEPS, PAGES, TYPED = 100_000, 100, 6, 200
+_PAUSE = 250  # milliseconds between two answers; nobody reads and types quicker
 # From the key to the frame that shows the next item.
 _TIMER = """() => {
     let pressed;
@@ -83,32 +83,36 @@ def speed() -> None:
     print_table("In the browser", ["rows", "seconds to the first item", "steps", "median ms", "p99", "longest"], rows)
 
 
-def _standing(results: Path, truths: dict[str, str], same: Callable[[str, str], bool]) -> tuple[int, int, int]:
-    """How many items are open, how many the model has accepted, and how many of those are wrong."""
+def _standing(results: Path, truths: dict[str, str]) -> tuple[int, str]:
+    """How many items are open; and how many accepted answers are wrong, in their digits and counting marks."""
     review = Review(Results(results))
     rows = [row for row in review.corrected().to_pylist() if row["answered_by"] == "model" and row["status"] == "ok"]
-    return review.left, len(rows), sum(not same(row["label"], truths[row["id"]]) for row in rows)
+    pairs = [(row["label"], truths[row["id"]]) for row in rows]
+    wrong = sum(not same_digits(*pair) for pair in pairs)
+    exactly = sum(canonical(label) != canonical(truth) for label, truth in pairs)
+    has_marks = any(truth != without_marks(truth) for truth in truths.values())
+    return review.left, f"{wrong} of {len(rows):,}" + f" ({exactly})" * has_marks
 
 
 def _learned(folder: Path, scratch: Path, seed: int) -> list[str]:
-    """The first doubtful items, but at most two thirds of them, are answered with the source's labels."""
+    """So many doubtful items, but at most two thirds of them, are answered with the source's labels."""
     fields, results = (folder / "labels.csv").exists(), scratch / "results.csv"
     labels = labels_of(folder) if fields else {file: file.parent.name for file in folder.glob("*/*")}
     truths = {file.relative_to(folder).as_posix(): label for file, label in labels.items()}
-    has_marks = any(label != without_marks(label) for label in truths.values())
-    same = (lambda a, b: canonical(a) == canonical(b)) if has_marks else same_digits if fields else operator.eq
     with Client(fields=fields) as client:
         score(client, open_dataset(folder, "none", fields=fields), results)
     review = Review(Results(results))
-    for number in review.open_after(-1, min(TYPED, 2 * review.left // 3)):
+    numbers = review.open_after(-1, len(truths))
+    if not fields:  # class folders would put the last classes out of reach
+        numbers = np.random.default_rng(0).permutation(numbers).tolist()
+    for number in numbers[: min(TYPED, 2 * len(numbers) // 3)]:
         review.answer(number, Kind.TEXT, truths[review.results.images[number]], 0)
-    before, started = _standing(results, truths, same), time.monotonic()
+    (left, wrong), started = _standing(results, truths), os.times().children_user
     train = ["train", "--recipe", "fine-tune", "--data", str(results), "--seed", str(seed)]
     subprocess.run([sys.executable, "-m", "lenet_cli", *train], stdout=sys.stderr, check=True)
-    seconds, after = time.monotonic() - started, _standing(results, truths, same)
-    cut = f"{before[0]} to {after[0]} ({after[0] / before[0] - 1:+.0%})"
-    errors = [f"{wrong} of {accepted:,} ({wrong / accepted:.1%})" for _, accepted, wrong in (before, after)]
-    return [f"`{folder.name}`", str(len(review.answers)), cut, *errors, f"{seconds:.0f}"]
+    seconds, (still_left, now_wrong) = os.times().children_user - started, _standing(results, truths)
+    cut = f"{left} to {still_left} ({still_left / left - 1:+.0%})"
+    return [f"`{folder.name}`", str(len(review.answers)), cut, wrong, now_wrong, f"{seconds:.0f}"]
 
 
 SETS = {name: f"fields/{name}" for name in ("clinic_cells", "orand_car_a", "orand_car_b")} | {"dida": "digits/dida"}
@@ -126,7 +130,7 @@ def main() -> None:
     for name in arguments.only:
         with tempfile.TemporaryDirectory() as scratch:
             rows.append(_learned(arguments.data / SETS[name], Path(scratch), arguments.seed))
-    header = ["set", "answers typed", "left open", "wrong among accepted, before", "after", "seconds"]
+    header = ["set", "answers typed", "left open", "wrong among accepted, before", "after", "CPU seconds"]
     return print_table("Learning from a review", header, rows)
 
 
