@@ -131,3 +131,10 @@ def test_a_combs_answer_teaches_each_of_its_boxes(client, sample, tmp_path, monk
     (chunk,) = lessons_of(review, DIGITS, lines=False)[0].chunks()
     assert set(chunk.truths) == set("427305")
     assert [answer.guess for answer in client.predict_many(chunk.images)] == chunk.truths
+
+
+def test_results_with_other_classes_do_not_teach_the_model_of_digits(slanted):
+    path = slanted.results.path
+    path.write_text(path.read_text().replace(",ok,7,7,", ",ok,A,A,"))
+    with pytest.raises(TrainingError, match="the class 'A'"):
+        train("fine-tune", path)

@@ -50,6 +50,7 @@ def learned(
             raise TrainingError("a review is too little to train a new network on; use the recipe fine-tune")
         card = load_run(recipe.start).card
         lines = card.preprocessing in (FIELD, LINE)
+        _check_is_alike(review.results, card.labels)
         taught, held_out = lessons_of(review, card.labels, lines=lines)
         source = _Reviewed(path, lessons=taught, hard_cases=_Reviewed(path, lessons=held_out))
         data = recipe.data.model_copy(update={"labels": list(card.labels), "composed": False})
@@ -90,6 +91,17 @@ def _model_that_read(review: Review, *, lines: bool) -> str:
         f"{results.path.name} was read by {origin.model}, and learning needs that model's run folder; "
         f"run `lenet train --recipe fine-tune --data {results.path} --from RUN`"
     )
+
+
+def _check_is_alike(results: Results, labels: tuple[str, ...]) -> None:
+    """Results of 0.2.0 do not say which model read them, but their classes may show that it was another."""
+    if "characters" in results.table.column_names:
+        return
+    if odd := set(results.table["guess"].unique().to_pylist()) - {"", *labels}:
+        raise TrainingError(
+            f"{results.path.name} has the class {min(odd)!r}, which the starting model lacks; "
+            "name the run that read it with --from"
+        )
 
 
 def _free_folder(folder: Path) -> Path:

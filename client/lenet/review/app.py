@@ -21,6 +21,8 @@ from lenet.review.review import AnsweredMeanwhileError, Review
 from lenet.review.views import Views
 
 LONGEST_TEXT = 200  # characters of an answer
+# An input method may give full-width digits, and pasting a minus sign or a no-break space.
+_PLAIN = {0xFEE0 + code: code for code in range(0x21, 0x7F)} | {0x2212: ord("-"), 0xA0: 0x20, 0x202F: 0x20}
 _HOSTS = ("127.0.0.1", "localhost")  # on any port, for a tunnel
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -147,13 +149,9 @@ def _answer_in(body: dict[str, Any]) -> tuple[Kind, str]:
     kind, text = body.get("kind"), body.get("text", "")
     if kind not in (Kind.TEXT, Kind.BLANK, Kind.ILLEGIBLE) or not isinstance(text, str):
         abort(400, "an answer is a text, blank or illegible")
-    # An input method may give full-width digits, and pasting a minus sign or a no-break space.
     text = unicodedata.normalize("NFC", text.translate(_PLAIN)).strip() if kind == Kind.TEXT else ""
     if len(text) > LONGEST_TEXT or not text.isprintable():
         raise InputError(f"an answer is one line of at most {LONGEST_TEXT} characters")
     if kind == Kind.TEXT and not text:
         raise InputError("type what is written, or press Space if nothing is")
     return Kind(kind), text
-
-
-_PLAIN = {0xFEE0 + code: code for code in range(0x21, 0x7F)} | {0x2212: ord("-"), 0xA0: 0x20, 0x202F: 0x20}

@@ -12,7 +12,7 @@ from lenet.errors import InputError
 
 
 class Learner:
-    """`command` prints its progress as JSON lines, and an error as its last line of standard error. Where it cannot
+    """`command` prints its progress and then its outcome as JSON lines, or an error as its last line of standard error. Where it cannot
     run, `lacking` says what to install.
     """
 
@@ -34,15 +34,17 @@ class Learner:
                 self._watcher.start()
 
     def _watch(self, process: "subprocess.Popen[str]", errors: Any) -> None:
+        event: dict[str, Any] = {}
         with process, errors:
             for line in process.stdout or ():
-                with suppress(ValueError, KeyError):
-                    self.state = {"isRunning": True, "progress": json.loads(line)["progress"]}
+                with suppress(ValueError):
+                    event = json.loads(line)
+                    self.state = {"isRunning": True, "progress": event.get("progress")}
             status = process.wait()
             errors.seek(0)
             last = (errors.read().strip().splitlines() or [""])[-1]
         cause = last.removeprefix("error: ") if last.startswith("error: ") else f"it ended with status {status}"
-        self.state = {"failure": cause} if status and self._process is process else {}
+        self.state = {"failure": cause} if "review" not in event and self._process is process else {}
 
     def stop(self) -> None:
         with self._lock:

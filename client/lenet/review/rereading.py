@@ -29,9 +29,8 @@ def reread(review: Review, client: Client, progress: Progress) -> dict[int, Row]
     doubtful, accepted = results.doubtful(), results.accepted()
     wanted = doubtful | accepted
     wanted[list(review.answers)] = False
-    for image, new in _rows_again(
-        review, client, set(map(results.image_of, np.flatnonzero(wanted).tolist())), progress
-    ):
+    images = set(map(results.image_of, np.flatnonzero(wanted).tolist()))
+    for image, new in _rows_again(review, client, images, progress):
         number = results.row_at(image, new.get("box"))
         if number is None or not wanted[number] or new["status"] == Status.ERROR:
             continue
@@ -42,11 +41,14 @@ def reread(review: Review, client: Client, progress: Progress) -> dict[int, Row]
             # What the job's grid or page said against it still holds, should a later release cut the page otherwise.
             is_placed = all(old.get(key) == new.get(key) for key in ("table", "row", "column", "field"))
             changes[number] = new if is_placed and new["guess"] else _in_doubt(old)
-        elif canonical(new["guess"]) != canonical(old["guess"]) or (
-            new["reason"] and new["confidence"] < _STILL_TRUSTED
-        ):
+        elif _is_in_doubt(old, new):
             changes[number] = _in_doubt(new if new["guess"] else old)
     return changes
+
+
+def _is_in_doubt(old: Row, new: Row) -> bool:
+    is_unsure = bool(new["reason"]) and new["confidence"] < _STILL_TRUSTED
+    return is_unsure or canonical(new["guess"]) != canonical(old["guess"])
 
 
 def _in_doubt(row: Row) -> Row:
