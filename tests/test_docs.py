@@ -52,3 +52,17 @@ def test_the_examples_run(page, batch, request):
 
 def test_the_examples_were_found():
     assert {"README.md", "client.md", "export.md", "fields.md", "scoring.md"} <= set(PAGES)
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.+)", page.read_text(encoding="utf-8"), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    links = [
+        (page.name, page.parent / file if file else page, anchor)
+        for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"))
+        for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text(encoding="utf-8"))
+    ]
+    assert len(links) > 50
+    assert not [link for link in links if not link[1].exists() or (link[2] and link[2] not in anchors(link[1]))]

@@ -12,8 +12,8 @@ from lenet.errors import InputError
 
 
 class Learner:
-    """`command` prints its progress and then its outcome as JSON lines, or an error as its last line of standard error. Where it cannot
-    run, `lacking` says what to install.
+    """`command` prints its progress and then its outcome as JSON lines, or an error as its last line of standard
+    error. Where it cannot run, `lacking` says what to install.
     """
 
     def __init__(self, command: Sequence[str], lacking: str = "") -> None:
