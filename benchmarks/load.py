@@ -44,11 +44,11 @@ def a_seven() -> Pixels:
     return seven
 
 
-def photo_of(digit: Pixels, size: tuple[int, int] = (4000, 3000), kind: str = "JPEG") -> bytes:
+def photo_of(digit: Pixels, size: tuple[int, int] = (4000, 3000), kind: str = "JPEG", grain: int = 12) -> bytes:
     """Dark on grainy paper. At 12 megapixels it takes a few MB as JPEG, as a phone's does, and 20 as PNG."""
     ink = cv2.resize(np.pad(digit, ((7, 7), (14, 14))), size, interpolation=cv2.INTER_CUBIC)
-    grain = np.random.default_rng(0).integers(0, 12, (*ink.shape, 3), np.uint8)
-    Image.fromarray((220 - ink // 4 * 3)[:, :, None] + grain).save(file := io.BytesIO(), kind, quality=92)
+    noise = np.random.default_rng(0).integers(0, grain, (*ink.shape, 3), np.uint8)
+    Image.fromarray((220 - ink // 4 * 3)[:, :, None] + noise).save(file := io.BytesIO(), kind, quality=92)
     return file.getvalue()
 
 
@@ -118,7 +118,7 @@ def capacity(server: Server, photo: bytes, seconds: float) -> float:
             count += bool(client.predict(photo))
     alone = count / (time.perf_counter() - started)
     row = [f"{len(photo) / 1e6:.1f}", f"{served:.1f}", f"{alone:.1f}", f"{served / alone:.2f}"]
-    print_table("Capacity", ["a photo, MB", "endpoint, photos/s", "one thread in process", "ratio"], [row])
+    print_table("Capacity", ["a file, MB", "endpoint, files/s", "one thread in process", "ratio"], [row])
     return served
 
 
@@ -171,13 +171,16 @@ def _outcomes(replies: list[Reply]) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=20, help="of each stream; the overload takes three times that")
+    parser.add_argument("--seconds", type=float, default=15, help="of each stream; the overload takes three times that")
     seconds = parser.parse_args().seconds
     digit = a_seven()
     small, photo = photo_of(digit, (160, 120), "PNG"), photo_of(digit)
     with serve(ports=Ports.any_free()) as server:
         small_beside_photos(server, small, photo, seconds)
-        overload(server, body_of([photo]), 10 * capacity(server, photo, seconds / 2), 3 * seconds)
+    # On few cores, sending and parsing alone may keep the photos from arriving as fast as they should. Not so a scan.
+    for file in (photo_of(digit, kind="PNG", grain=1), photo):
+        with serve(ports=Ports.any_free()) as server:
+            overload(server, body_of([file]), 10 * capacity(server, file, seconds / 2), 3 * seconds)
     with serve(ports=Ports.any_free()) as server:
         burst(server, body_of([photo_of(digit, kind="PNG")]), 40)
 

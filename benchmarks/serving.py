@@ -66,7 +66,7 @@ def bulk(digits: Pixels) -> None:
                 )
             server = stack.enter_context(serve(Path(folder), Ports.any_free()))
             clients = {"here": Client(device="cpu", threads=threads)} | {s: Client(server.url(s)) for s in SCHEMES}
-            seconds = in_turn({name: partial(stack.enter_context(c).infer, images) for name, c in clients.items()}, 9)
+            seconds = in_turn({name: partial(stack.enter_context(c).infer, images) for name, c in clients.items()}, 15)
         for scheme in SCHEMES:
             rates = " | ".join(f"{BULK / median(seconds[name]):,.0f}" for name in ("here", scheme))
             print(f"| {threads} | {scheme} | {rates} | {ratio(seconds['here'], seconds[scheme])} |", flush=True)
