@@ -55,7 +55,7 @@ def _jobs(inputs: Inputs, *, quick: bool) -> Iterator[Job]:
     yield Job("read", f"{len(inputs.fields):,} small files", inputs.fields)
     yield Job("read", "one line of 160 digits", inputs.saved("long", [dark_on_light(inputs.number(160), 2)]))
     yield Job("read", "one photo of 12 MP", inputs.photos("number-photo", [inputs.number(5)]))
-    yield Job("score", "10,000 files", [inputs.folder(inputs.characters, 10_000)], 10_000)
+    yield Job("score", "8,000 files", [inputs.folder(inputs.characters, 8000)], 8000)
     yield Job("score", "200,000 rows of a `.npy`", [inputs.array(200_000)], 200_000)
     yield Job("extract", "three scans", inputs.pages[1:4])
     yield Job("extract", "one photo of 12 MP", [inputs.enlarged_page()])
