@@ -38,7 +38,7 @@ class Job:
     feature: str
     title: str
     files: Sequence[Path]  # for `score`, its one source
-    count: int = 0  # of images, where they are not the files
+    count: int = 0  # of that source's images
     calls: int = 1
 
 
@@ -68,10 +68,8 @@ def command(feature: str, files: Sequence[Path], scratch: Path, *options: str) -
 
 def _by_client(client: Client, job: Job, scratch: Path) -> None:
     if job.feature == "score":
-        assert (
-            scoring.score(client, open_dataset(job.files[0]), scratch / "result.csv", overwrite=True)["count"]
-            == job.count
-        )
+        figures = scoring.score(client, open_dataset(job.files[0]), scratch / "result.csv", overwrite=True)
+        assert figures["count"] == job.count
     elif job.feature == "extract":
         assert all(page.tables for page in client.extract(job.files))
     else:
@@ -110,6 +108,10 @@ def _peers(inputs: Inputs, table_peer: pages.Peer | None) -> dict[str, Peer]:
     return peers
 
 
+def _rounded(number: float, digits: int) -> str:
+    return np.format_float_positional(number, digits, fractional=False, trim="-")
+
+
 def _row(job: Job, doors: dict[str, Callable[[], object]], rounds: int) -> list[str]:
     def repeated(name: str) -> None:
         for _ in range(calls[name]):
@@ -118,13 +120,9 @@ def _row(job: Job, doors: dict[str, Callable[[], object]], rounds: int) -> list[
     calls = dict.fromkeys(doors, job.calls) | {"command": 1}
     seconds = in_turn({name: partial(repeated, name) for name in doors}, rounds, warm_up=False)
     each = {name: np.divide(times, calls[name] * (job.count or len(job.files))) for name, times in seconds.items()}
-    cells = {
-        name: np.format_float_positional(1000 * median(each[name]), 3, fractional=False, trim="-") for name in each
-    }
+    cells = {name: _rounded(1000 * median(times), 3) for name, times in each.items()}
     for name in each.keys() - {_PEER} if _PEER in each else ():
-        cells[name] += (
-            f"; {np.format_float_positional(median(each[_PEER] / each[name]), 2, fractional=False, trim='-')}"
-        )
+        cells[name] += f"; {_rounded(median(each[_PEER] / each[name]), 2)}"
     return [f"`{job.feature}`, {job.title}", *(cells.get(name, "") for name in _DOORS)]
 
 

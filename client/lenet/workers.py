@@ -130,9 +130,8 @@ class Crew(Generic[Shared, Job, Result]):
     def _looked_at(self, jobs: Iterable[Job]) -> tuple[Iterator[Job], bool]:
         """And whether workers would save more than they cost. The worker of another pool may have none."""
         first = list(islice(jobs := iter(jobs), 3))
-        return chain(first, jobs), len(
-            first
-        ) == 3 and self._workers > 1 and not multiprocessing.current_process().daemon
+        has_cores = self._workers > 1 and not multiprocessing.current_process().daemon
+        return chain(first, jobs), has_cores and len(first) == 3
 
     def _here(self, job: Job) -> Result:
         with held_to(self.most_cores):

@@ -110,7 +110,9 @@ class Extractor:
         )
         for pattern in filter(None, {self.plan.pattern, *(one.pattern for one in limits)}):
             pattern.check(next(network.card.labels for network in (self.lines, self.characters) if network))
-        lines, characters = (network.reader if network else None for network in (self.lines, self.characters))
+        lines, characters = (
+            network.reader.thorough() if network else None for network in (self.lines, self.characters)
+        )
         return Preparer(self.plan, lines, characters)
 
     def read(self, name: str, prepared: PreparedPage) -> Page:

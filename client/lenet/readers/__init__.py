@@ -27,8 +27,9 @@ __all__ = [
 
 def readers_with(finders: Finders) -> dict[str, Reader]:
     """By the preprocessing that a card or a recipe names."""
+    characters = partial(find_characters, finders=finders)
     readers = (
-        CharacterReader(HANDWRITING, partial(find_characters, finders=finders)),
+        CharacterReader(HANDWRITING, characters, partial(characters, quick=False)),
         LineReader(LINE, partial(find_lines, finders=finders)),
         # How characters fall on the 1998 network's time steps is a matter of luck, which three readings even out.
         LineReader(FIELD, partial(find_strips, finders=finders), (View(), View(1.12), View(0.92, 2))),

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from lenet.arrays import Outputs, Pixels
 from lenet.errors import InputError
@@ -43,6 +44,10 @@ class Reader(ABC):
     def version(self) -> int:
         """Of the preprocessing that runs, which may be later than the one that a model was trained with."""
         return PREPROCESSINGS[self.preprocessing].version
+
+    def thorough(self) -> Self:
+        """The same without shortcuts, for pictures that are known to be hard."""
+        return self
 
     def prepare(self, images: Images) -> Prepared:
         """Decode and normalise each image. One that is unreadable is noted, not raised."""

@@ -1,6 +1,8 @@
 """One handwritten character for each picture. Images in MNIST's form go past the normaliser, many at a time."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -11,12 +13,18 @@ from lenet.readers.picture import PictureReader
 from lenet.readers.prepared import Images, Prepared, prepare_each
 from lenet.results import Reason
 from lenet.vision import mnist
-from lenet.vision.found import Found, zoomed
+from lenet.vision.found import Found, Normaliser, zoomed
 
 _MOST_OTHERS = 1 / 50  # of an array's images; with more to normalise, it is worth another process
 
 
+@dataclass(frozen=True)
 class CharacterReader(PictureReader):
+    thorough_normaliser: Normaliser
+
+    def thorough(self) -> Self:
+        return replace(self, normaliser=self.thorough_normaliser)
+
     def prepare(self, images: Images) -> Prepared:
         if at_once := self.prepare_at_once(images):
             return at_once

@@ -32,7 +32,9 @@ def in_process(model: Path, thumbnails: Pixels) -> Floats:
     return _network(model)(thumbnails)
 
 
-def find_characters(pictures: Sequence[Pixels], finders: Finders = in_process) -> list[Found | None]:
+def find_characters(
+    pictures: Sequence[Pixels], finders: Finders = in_process, *, quick: bool = True
+) -> list[Found | None]:
     """Each as in MNIST."""
 
     def drawn(grey: Pixels, finding: Finding) -> Found:
@@ -46,7 +48,8 @@ def find_characters(pictures: Sequence[Pixels], finders: Finders = in_process) -
         top = view.top + (down * (box.top + box.bottom) - zoom * (seen.top + seen.bottom)) / 2
         return Found(pixels, zoomed(zoom, left, top))
 
-    finder = Finder(partial(finders, shipped.CHARACTER_FINDER), CHARACTER_SIGHT, partial(finders, shipped.QUICK_FINDER))
+    first = partial(finders, shipped.QUICK_FINDER) if quick else None
+    finder = Finder(partial(finders, shipped.CHARACTER_FINDER), CHARACTER_SIGHT, first)
     return _found(pictures, finder, drawn, "several_characters")
 
 

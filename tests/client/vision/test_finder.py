@@ -7,9 +7,10 @@ import pytest
 
 from lenet import Client, ModelError
 from lenet.model import shipped
+from lenet.readers import readers_with
 from lenet.vision.box import Box
 from lenet.vision.finder import CHARACTER_SIGHT, DOUBTS, MAPS, Finder, Verdict, ink_of
-from lenet.vision.normalisers import find_characters, in_process
+from lenet.vision.normalisers import in_process
 
 
 class Threshold:
@@ -125,7 +126,11 @@ def test_the_shipped_quick_finder_spares_the_full_one_most_plain_digits(sample):
         looks[model] += len(thumbnails)
         return in_process(model, thumbnails)
 
-    find_characters([np.kron(~digit, np.ones((3, 3), np.uint8)) for digit in sample[0][:100]], counting)
+    reader = readers_with(counting)["handwriting"]
+    pictures = [np.kron(~digit, np.ones((3, 3), np.uint8)) for digit in sample[0][:100]]
+    reader.thorough().prepare(pictures[:3])
+    assert set(looks) == {shipped.CHARACTER_FINDER}
+    reader.prepare(pictures)
     assert looks[shipped.CHARACTER_FINDER] < 0.2 * looks[shipped.QUICK_FINDER]
 
 
