@@ -18,7 +18,7 @@ from lenet.review.log import Kind
 from lenet.review.pictures import Pictures
 from lenet.review.results import Results
 from lenet.review.review import Review
-from lenet.scoring import score
+from lenet.scoring import extract, score
 from lenet_export import export, parity
 from lenet_export.stages import first_divergence
 from lenet_serving.server import Ports, serve
@@ -177,3 +177,12 @@ def test_results_are_reviewed_by_giving_their_source(stored):
     assert Pictures(review.results).crop(1).content
     review.answer(1, Kind.TEXT, "15515", 0)
     assert Review(Results(stored / "2/numbers-scored.csv")).left == 13
+
+
+def test_a_review_goes_on_and_its_corrections_outlast_its_results(client, stored):
+    results = stored / "3/review/marks.xlsx"
+    review = Review(Results(results))
+    assert review.corrected()["label"].to_pylist() == ["20", "30", "50", "27", "", "57"]
+    assert [fault.words for fault in review.faults(4, Kind.TEXT, "31")] == ["27 + 31 makes 58, but the total is 57."]
+    extract(client, results.with_name("page.png"), results, template=results.with_name("columns.toml"), overwrite=True)
+    assert {row: answer.text for row, answer in Review(Results(results)).answers.items()} == {3: "27"}
