@@ -62,12 +62,8 @@ class Server:
         return self.ports.url(scheme)
 
     def is_ready(self) -> bool:
-        with contextlib.closing(http.client.HTTPConnection(HOST, self.ports.http, timeout=2)) as connection:
-            try:
-                connection.request("GET", "/v2/health/ready")
-                return connection.getresponse().status == 200
-            except (OSError, http.client.HTTPException):
-                return False
+        """The metrics' port opens last, after Triton has begun to say that it is ready."""
+        return _answers(self.ports.http, "/v2/health/ready") and _answers(self.ports.metrics, "/metrics")
 
     def failure(self, what: str) -> ServerError:
         """The first error in Triton's log is the cause, but for its complaint that there is no CUDA driver."""
@@ -80,6 +76,15 @@ class Server:
         """Return only by an error: when Triton has ended without being asked to."""
         self.process.wait()
         raise self.failure("stopped")
+
+
+def _answers(port: int, path: str) -> bool:
+    with contextlib.closing(http.client.HTTPConnection(HOST, port, timeout=2)) as connection:
+        try:
+            connection.request("GET", path)
+            return connection.getresponse().status == 200
+        except (OSError, http.client.HTTPException):
+            return False
 
 
 @contextlib.contextmanager
