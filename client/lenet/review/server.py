@@ -6,7 +6,7 @@ import threading
 import webbrowser
 from collections.abc import Callable
 
-from waitress.server import BaseWSGIServer, create_server
+from waitress.server import create_server
 
 from lenet.errors import InputError, LenetError
 from lenet.files.writing import locked
@@ -32,8 +32,7 @@ def serve(
             server = create_server(app, host=_HOST, port=port, threads=6, ident="lenet", max_request_body_size=1 << 20)
         except OSError as error:
             raise InputError(f"cannot listen on port {port}: {error.strerror}; choose another --port") from error
-        assert isinstance(server, BaseWSGIServer)  # of one socket
-        address = f"http://{_HOST}:{server.effective_port}"
+        address = f"http://{_HOST}:{server.effective_port}"  # type: ignore[union-attr]  # the stubs lack it
         try:
             announce(review, f"{address}/{key}/")
             if browser:  # a browser for the terminal returns only when it is left
