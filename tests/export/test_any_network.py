@@ -121,7 +121,7 @@ def test_the_fast_network_becomes_two_convolutions():
     run = run_of([part.model_dump() for part in load_recipe("fast").layers], "handwriting")
     graph = tuned_graph(run)
     check(graph, run)
-    assert [tap.stage for tap in taps_of(graph)] == ["S2", "S4", "C5", "F6"]
+    assert [tap.stage for tap in taps_of(graph)] == [*["S2", "S4"] * 2, "C5", "F6"]  # in each layout
 
 
 def test_the_versions_of_a_model_share_their_preprocessing(other_repository):
