@@ -67,7 +67,7 @@ def _lines(run: "Run", out: Path) -> Iterator[str]:
 
 def _review_lines(outcome: dict[str, Any], results: Path) -> Iterator[str]:
     if not outcome["is_better"]:
-        yield "the new model is no better on the held-out answers, so the old one and its answers stay"
+        yield "the new model is no better, so the old one and its answers stay"
         return
     yield f"saved the new model in {outcome['run']}"
     yield (

@@ -1,5 +1,6 @@
 import json
 import os
+from collections import Counter
 
 import cv2
 import numpy as np
@@ -11,10 +12,12 @@ from lenet.datasets import open_dataset
 from lenet.errors import TrainingError
 from lenet.review.lessons import lessons_of
 from lenet.review.log import LOG, Kind
+from lenet.review.rereading import is_a_loss
 from lenet.review.results import Results
 from lenet.review.review import Review
 from lenet.scoring import extract, score
 from lenet_training import load_run, train
+from lenet_training.tasks import task_of
 from tests import forms
 from tests.support import lenet, required
 
@@ -138,3 +141,16 @@ def test_results_with_other_classes_do_not_teach_the_model_of_digits(slanted):
     path.write_text(path.read_text().replace(",ok,7,7,", ",ok,A,A,"))
     with pytest.raises(TrainingError, match="the class 'A'"):
         train("fine-tune", path)
+
+
+def test_a_model_that_doubts_far_more_than_it_settles_is_a_loss(slanted):
+    doubted = {number: {"reason": "unsure"} for number in slanted.to_spot_check(30)}
+    settled = {number: {"reason": ""} for number in slanted.open_after(-1, 28)}
+    assert is_a_loss(slanted, doubted)
+    assert not is_a_loss(slanted, doubted | settled)
+
+
+def test_only_the_labels_that_lack_marks_may_omit_them():
+    task, lines = task_of(load_run("field").recipe), [np.zeros((32, 64), np.uint8)] * 2
+    texts = task.examples(lines, ["1250", "12.50"], Counter(["1250"])).targets
+    assert [text.has_all_marks for text in texts] == [False, True]

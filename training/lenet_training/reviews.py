@@ -1,6 +1,7 @@
 """Learning from a review: fine-tuning on what a person has answered, and reading the rest again."""
 
 import shutil
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,8 +14,9 @@ from lenet.errors import TrainingError
 from lenet.files.writing import locked
 from lenet.model.preprocessing import FIELD, LINE
 from lenet.progress import Progress
+from lenet.readers.alphabet import without_marks
 from lenet.review.lessons import Lessons, is_mostly_lines, lessons_of
-from lenet.review.rereading import reread
+from lenet.review.rereading import is_a_loss, reread
 from lenet.review.results import Results
 from lenet.review.review import Review
 from lenet_training.recipe import Recipe
@@ -27,11 +29,17 @@ _SHIPPED = {True: "field", False: "digits"}  # by whether it reads lines
 @dataclass(frozen=True)
 class _Reviewed(Source):
     lessons: Lessons | None = None
+    omits_marks: bool = False  # the person typed none, as is usual for cheques; the model is not taught to lose them
 
     @cached_property
     def dataset(self) -> Dataset:
         assert self.lessons is not None
         return self.lessons
+
+    @cached_property
+    def texts(self) -> Counter[str]:
+        found = super().texts
+        return Counter(map(without_marks, found.elements())) if self.omits_marks else found
 
 
 def learned(
@@ -52,7 +60,8 @@ def learned(
         lines = card.preprocessing in (FIELD, LINE)
         _check_is_alike(review.results, card.labels)
         taught, held_out = lessons_of(review, card.labels, lines=lines)
-        source = _Reviewed(path, lessons=taught, hard_cases=_Reviewed(path, lessons=held_out))
+        omits_marks = lines and all(one.text == without_marks(one.text) for one in review.answers.values())
+        source = _Reviewed(path, hard_cases=_Reviewed(path, lessons=held_out), lessons=taught, omits_marks=omits_marks)
         data = recipe.data.model_copy(update={"labels": list(card.labels), "composed": False})
         folder = out.absolute() if out else _free_folder(review.results.folder)
         run = train(recipe.model_copy(update={"data": data}), source, folder)
@@ -62,6 +71,9 @@ def learned(
         if is_better := not run.record["kept_start"]:
             with Client(folder, device=device, min_confidence=review.results.origin.min_confidence) as client:
                 changes = reread(review, client, progress)
+            if is_a_loss(review, changes):
+                is_better, changes = False, {}
+        if is_better:
             models = models | {_SHIPPED[lines]: str(folder) if out else folder.name}
         elif not out:
             shutil.rmtree(folder)

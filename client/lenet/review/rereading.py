@@ -21,6 +21,7 @@ from lenet.scoring.work import Work
 # An accepted answer goes back to review where the new model is less sure of it than this. With the threshold itself,
 # chance would send back many that lay just over it.
 _STILL_TRUSTED = 0.8
+_MOST_LOST = 0.03  # of the accepted answers, beyond those that are gained; about so many may be wrong
 
 
 def reread(review: Review, client: Client, progress: Progress) -> dict[int, Row]:
@@ -44,6 +45,13 @@ def reread(review: Review, client: Client, progress: Progress) -> dict[int, Row]
         elif _is_in_doubt(old, new):
             changes[number] = _in_doubt(new if new["guess"] else old)
     return changes
+
+
+def is_a_loss(review: Review, changes: dict[int, Row]) -> bool:
+    """The held-out answers are hard ones, and do not show a model that has got worse on the easy ones."""
+    accepted = review.results.accepted()
+    lost = sum(int(accepted[number]) - (not row["reason"]) for number, row in changes.items())
+    return bool(lost > _MOST_LOST * accepted.sum())
 
 
 def _is_in_doubt(old: Row, new: Row) -> bool:

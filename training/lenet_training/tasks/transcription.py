@@ -82,7 +82,9 @@ class Transcription(Reading):
     def examples(self, inputs: Sequence[Any], truths: Sequence[str], all_truths: Counter[str]) -> Examples:
         has_all_marks = any(without_marks(text) != "".join(text.split()) for text in all_truths)
         spelt = ("".join(c if c in self.labels else UNKNOWN for c in "".join(text.split())) for text in truths)
-        return Examples.of_any_shape(inputs, (Text(text, has_all_marks) for text in spelt))
+        # Among a review's labels, the model's own have their marks even where the person's lack them.
+        texts = (Text(text, has_all_marks or text.replace(UNKNOWN, "") != without_marks(text)) for text in spelt)
+        return Examples.of_any_shape(inputs, texts)
 
     def synthesise(self, specimens: Specimens, dice: Dice, count: int) -> Examples:
         composer = Lines(specimens, self.labels, self.recipe.synthetic, dice)
