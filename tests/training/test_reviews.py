@@ -93,7 +93,7 @@ def test_learning_settles_open_items_and_touches_no_answer_of_a_person(slanted, 
 
 
 def test_a_model_that_got_worse_leaves_the_old_one(slanted, tmp_path):
-    run = train(recipe(tmp_path, passes=1, rate=0.5), slanted.results.path, out=tmp_path / "run")
+    run = train(recipe(tmp_path, passes=2, rate=20.0), slanted.results.path, out=tmp_path / "run")
     assert run.record["review"]["after"]["accuracy"] < run.record["review"]["before"]["accuracy"]
     assert all(
         np.array_equal(a, b)
