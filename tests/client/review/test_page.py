@@ -242,3 +242,18 @@ def test_every_view_fits_and_has_its_controls_named(jobs, tab, width):
             assert not {"- button", "- textbox", "- spinbutton", "- link", "- img"} & {
                 c.split(":")[0] for c in controls
             }
+
+
+def test_an_item_that_comes_late_does_not_take_an_enter_meant_for_a_link(jobs, tab):
+    with reviewed(jobs / "digits.csv") as served:
+        page, held = tab(served.address), []
+        at(page, "007.png")
+        with page.expect_request("**/items/0"):
+            page.route("**/items/0", lambda route: held.append(route))
+            page.reload()
+        page.get_by_role("navigation").get_by_role("link", name="Learn").focus()
+        held[0].continue_()
+        expect(page.locator("#crop img")).to_be_visible()
+        page.keyboard.press("Enter")
+        expect(page.locator("#learn-start")).to_have_text("Learn from 0 answers")
+        expect(page.locator("#learn")).to_be_visible()

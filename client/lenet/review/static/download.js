@@ -1,4 +1,5 @@
 import { byId, element, number, sentence, show, tell } from "./dom.js";
+import { takeFocus } from "./editor.js";
 import { fetched, refresh, state } from "./server.js";
 
 const buttons = [...document.querySelectorAll("[data-format]")];
@@ -8,7 +9,7 @@ export async function openDownload() {
   byId("download-left").textContent = state.left ? `Still doubtful, and marked so: ${number(state.left)}.` : "";
   tell("download-message", "");
   show("download");
-  buttons[0].focus();
+  takeFocus(buttons[0]);
 }
 
 // A plain link would leave the page on an error, and show nothing while a large workbook is made.

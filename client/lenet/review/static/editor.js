@@ -26,8 +26,8 @@ export function edit(item, text = item.text) {
   for (const id of ["accept", "blank", "illegible"]) byId(id).disabled = !canAnswer();
   input.readOnly = !canAnswer();
   input.value = text;
-  input.focus();
-  input.select();
+  input.setSelectionRange(0, text.length);
+  takeFocus(input);
   showFaults([]);
   check();
 }
@@ -58,7 +58,12 @@ async function check() {
   if (ticket === checks) showFaults(faults);
 }
 
-let running = Promise.resolve();
+let running = Promise.resolve(), focusedBefore;
+
+// Unless the person has moved it while the step ran: their next Enter is meant for what they moved it to.
+export function takeFocus(node) {
+  if ([focusedBefore, document.body].includes(document.activeElement)) node.focus();
+}
 
 // Nothing else happens until this is done, but what is typed meanwhile is not lost.
 export function step(action) {
@@ -71,7 +76,7 @@ export async function afterSteps(action) {
 }
 
 async function run(action) {
-  isBusy = true;
+  [isBusy, focusedBefore] = [true, document.activeElement];
   document.body.setAttribute("aria-busy", true);
   try {
     await action();

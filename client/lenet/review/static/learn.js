@@ -1,6 +1,7 @@
 // Starting and watching the fine-tuning, and what came of it.
 
 import { byId, element, number, sentence, show, tell } from "./dom.js";
+import { takeFocus } from "./editor.js";
 import { call, fail, refresh, setState, state } from "./server.js";
 
 const POLL_MILLISECONDS = 500;
@@ -9,7 +10,7 @@ let timer;
 export async function openLearn() {
   await refresh();
   show("learn");
-  byId("learn-start").focus();
+  takeFocus(byId("learn-start"));
 }
 
 function render() {

@@ -1,7 +1,7 @@
 // One item after another: the doubtful ones, or a random sample of the accepted.
 
 import { byId, element, number, shape, show } from "./dom.js";
-import { edit, mount, step, undo } from "./editor.js";
+import { edit, mount, step, takeFocus, undo } from "./editor.js";
 import { item, refresh, state } from "./server.js";
 
 let isSpotCheck, position = -1, hasSkipped = false;
@@ -76,7 +76,7 @@ function finish() {
   byId("again").hidden = isSpotCheck || !state.left;
   byId("to-spot").hidden = isSpotCheck || !state.drawn.length;
   byId("end-undo").hidden = !state.answered;
-  byId("end-title").focus(); // and no button, which one Enter too many would press
+  takeFocus(byId("end-title")); // and no button, which one Enter too many would press
   [position, hasSkipped] = [-1, false];
 }
 

@@ -1,7 +1,7 @@
 // A page beside its cells, or the images of a dataset side by side. Any of them can be corrected.
 
 import { byId, element, number, sentence, shape, show } from "./dom.js";
-import { current, edit, mount, step } from "./editor.js";
+import { current, edit, mount, step, takeFocus } from "./editor.js";
 import { call, freshItem, refresh, state, wholePicture } from "./server.js";
 
 const GALLERY_COLUMNS = 8; // as in the style sheet
@@ -49,7 +49,7 @@ async function load(wanted, row, text) {
   byId("cells").scrollTo(isSame ? scrollLeft : 0, isSame ? scrollTop : 0);
   byId("sheet-editor").hidden = !sheet.cells.length;
   if (sheet.cells.length) await select(row ?? (sheet.cells.find((cell) => cell.isOpen) ?? sheet.cells[0]).number, text);
-  else byId("sheet-number").focus();
+  else takeFocus(byId("sheet-number"));
 }
 
 async function select(row, text) {
