@@ -12,7 +12,7 @@ from lenet.vision.thumbnails import scaled
 from lenet_training.synthetic import glyphs
 from lenet_training.synthetic.hands import Hand, Style
 from lenet_training.synthetic.pad import Pad
-from lenet_training.synthetic.scenes import Composer, Margins, Scene
+from lenet_training.synthetic.scenes import BARE_STROKES, Composer, Margins, Scene
 from lenet_training.synthetic.stationery import Area
 
 RUBBISH = "\0"  # the text of a scene whose writing is none of the labels
@@ -89,7 +89,7 @@ class Characters(Composer):
     def scene(self) -> Scene:
         """Those that are to be doubted come only in roomy scenes, which are the finder's."""
         dice, margins = self.dice, self.margins()
-        if self.roomy and dice.chance(0.035):
+        if self.roomy and dice.chance(BARE_STROKES):
             return self.bare_strokes()
         kinds = {"alone": 70, "crowded": 40 * self.settings.cluttered, "icon": 12}
         if self.roomy:

@@ -10,7 +10,7 @@ from lenet.vision.finder import Verdict
 from lenet_training.synthetic import glyphs, marks, texts
 from lenet_training.synthetic.hands import Hand, Style
 from lenet_training.synthetic.pad import Pad
-from lenet_training.synthetic.scenes import Composer, Laid, Margins, Scene
+from lenet_training.synthetic.scenes import BARE_STROKES, Composer, Laid, Margins, Scene
 from lenet_training.synthetic.sheet import Rule
 
 _OWN = frozenset("0123456789.,-/:" + UNKNOWN + GAP + BORDER + RAISED + STRUCK)
@@ -43,7 +43,7 @@ class Lines(Composer):
 
     def scene(self) -> Scene:
         dice = self.dice
-        if self.roomy and dice.chance(0.035):
+        if self.roomy and dice.chance(BARE_STROKES):
             return self.bare_strokes()
         kinds: dict[Callable[[Draft], None], float] = {
             self._plain: 82,

@@ -27,6 +27,7 @@ Made = TypeVar("Made")
 
 _MOST_FAILURES = 20  # in a row; so many are no accident
 _LARGEST = 190  # pixels: the side of a square as large as a sheet may be. A roomier one gets smaller writing.
+BARE_STROKES = 0.07  # the share of a finder's scenes that are `Composer.bare_strokes`
 _LIGHT = 0.1  # the share of pictures whose ink is lighter than its ground
 
 
@@ -108,8 +109,8 @@ class Composer:
         sides = [room * dice.random() ** 1.2 - 0.07 * (room < 1) for _ in range(4)]
         return Margins(sides[0] * dice.choice((1, 1.6)), sides[1], sides[2] * dice.choice((1, 1.6)), sides[3])
 
-    def lay(self, writing: Writing, margins: Margins, *, whole: bool = False) -> Laid:
-        """The margins are around what is meant, or around the `whole` writing."""
+    def lay(self, writing: Writing, margins: Margins, *, whole: bool = False, zoom: float = 1) -> Laid:
+        """The margins are around what is meant, or around the `whole` writing. `zoom` makes the sheet finer."""
         box = Box.around(((writing.ink if whole else writing.shape) > 50).view(np.uint8))
         if not box.width:
             x, y = round(writing.origin.real), round(writing.origin.imag)
@@ -123,13 +124,13 @@ class Composer:
             if self.dice.chance(0.3)
             else self.dice.uniform(20, 42)
         )
-        unit = min(unit, max(_LARGEST / max(width * height, 1) ** 0.5, 7))
-        sheet, zoom = Sheet(width * unit, height * unit, unit), unit / UNIT
+        unit = min(zoom * unit, max(_LARGEST / max(width * height, 1) ** 0.5, 7))
+        sheet, scale = Sheet(width * unit, height * unit, unit), unit / UNIT
         left, top = margins.left * unit, margins.top * unit
-        origin = complex(left, top) + zoom * (writing.origin - complex(box.left, box.top))
+        origin = complex(left, top) + scale * (writing.origin - complex(box.left, box.top))
         sheet.write(writing, origin, meant=True)
-        bottom = top + zoom * box.height
-        area = Area(left, top, left + zoom * box.width, bottom, min(max(origin.imag, bottom - 0.4 * unit), bottom))
+        bottom = top + scale * box.height
+        area = Area(left, top, left + scale * box.width, bottom, min(max(origin.imag, bottom - 0.4 * unit), bottom))
         if UNIT * 0.8 < box.height < UNIT * 1.25 and writing.shape is writing.ink:
             self._recent.append(writing)
         return Laid(sheet, area, origin)
@@ -239,22 +240,34 @@ class Composer:
     def bare_strokes(self) -> Scene:
         """A 1 or a sign of ruler-straight strokes, with nothing else to show that it is writing."""
         dice, pad, margins = self.dice, self.pad(Style.STRAIGHT), self.margins()
-        pad.hand = replace(pad.hand, slant=0, pen=(pen := min(pad.hand.pen, dice.scale(0.02, 0.2))), heavy=pen)
-        sign = dice.weighted({"1": 7, "=": 1, "+": 0.7, "7": 0.7, "4": 0.6})
+        pad.hand = replace(pad.hand, slant=0, pen=(pen := min(pad.hand.pen, dice.scale(0.008, 0.2))), heavy=pen)
+        sign = dice.weighted({"1": 7, "=": 2, "+": 0.4, "7": 0.4, "4": 0.3})
         if sign == "1":
             pad.draw(-1j, 0, straight=True)
-            above, below = (dice.choice((0, dice.uniform(0, 0.7), dice.uniform(0.2, 0.7))) for _ in range(2))
-            side = dice.choice((dice.uniform(0.03, 0.15), dice.uniform(0.2, 1.2), dice.uniform(0.3, 0.9)))
-            # From edge to edge it is a 1 only in the middle; beside an edge it is a cell's border.
-            margins = Margins(side, above, side * dice.factor(0.15 + above * below * 4), below)
+            margins = self._around_a_1(pen)
         elif sign == "=":
-            length, apart = dice.uniform(0.7, 1.4), dice.uniform(0.25, 0.5)
+            length = dice.uniform(0.7, 1.4)
+            apart = length * dice.uniform(0.22, 0.55)
             pad.place([np.array([0, length]) - 1j * y for y in (0.3, 0.3 + apart)], 0)
-            margins = Margins(*(dice.uniform(0.2, 1.2) for _ in range(4)))
+            margins = Margins(*(length * dice.uniform(0.2, most) for most in (1, 1.4, 1, 1.4)))
         else:
             pad.write(sign)
-        laid = self.lay(pad.inked(), margins)
+        laid = self.lay(pad.inked(), margins, zoom=dice.choice((1, dice.uniform(2, 5))))
         return self.finished(laid, sign, set(), clean=dice.chance(0.6), bordered=min(astuple(margins)) > 0.3)
+
+    def _around_a_1(self, pen: float) -> Margins:
+        dice = self.dice
+        match dice.weighted({"tight": 4, "loose": 4, "full height": 1.5}):
+            case "tight":  # in only a few proportions, since a batch holds thumbnails of one shape
+                above = dice.choice((0, dice.uniform(0, 0.12)))
+                side = max((1 + pen + 2 * above) / dice.choice((2.5, 3.5, 5, 7)) - pen, 0.04) / 2
+                return Margins(side, above, side, above)
+            case "loose":
+                side, above = dice.scale(0.3, 3), dice.uniform(0.1, 0.9)
+                return Margins(side * dice.factor(0.4), above, side * dice.factor(0.4), above * dice.factor(0.4))
+        # From edge to edge it is a 1 only in the middle; beside an edge it is a cell's border.
+        side, (above, below) = dice.uniform(0.2, 1), (dice.choice((0, dice.uniform(0, 0.5))) for _ in range(2))
+        return Margins(side, above, side * dice.factor(0.15), below)
 
     def empty(self) -> Scene:
         """Now and then with the feet or the heads of the lines above and below."""
