@@ -16,7 +16,7 @@ from lenet.model.card import ModelCard
 from lenet.pages.results import Page
 from lenet.readers import READERS, Answers, LineReader, Prepared, Reader, Rules
 from lenet.readers.constraints import Length, LengthLike, Pattern
-from lenet.readers.many import id_of, prepared_many
+from lenet.readers.many import name_or_row, prepared_many
 from lenet.results import Prediction, Reading, Status
 from lenet.runtime.base import Model, Settings
 from lenet.runtime.headers import Headers
@@ -233,7 +233,7 @@ class Client:
     def _answer_one(self, image: ImageLike) -> Prediction:
         with held_to(self.settings.threads):
             prepared = self.reader.prepare([image])
-        (prediction,) = self.answer(prepared).predictions([id_of(image, 0)])
+        (prediction,) = self.answer(prepared).predictions([name_or_row(image, 0)])
         if prediction.status is Status.ERROR:
             raise InputError(prediction.error)
         return prediction

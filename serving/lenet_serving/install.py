@@ -26,6 +26,7 @@ REQUIREMENTS = (
     "protobuf==7.37.1",
     "pybase64==1.6.0",
     "pypdfium2==5.16.1",
+    "pyspng==0.1.4",
     "python-rapidjson==1.26",
     "regex==2026.12.32",
     "tenacity==9.2.1",

@@ -81,18 +81,24 @@ def decode_with_zoom(image: ImageLike | Decoded | InputError, *, reduced: bool =
 
 def named(image: Any) -> Any:
     """A file in any form as `Named`, with an open one read; anything else as it is."""
-    if isinstance(image, Named | np.ndarray):
+    if isinstance(image, (Named, np.ndarray)):
         return image
-    if isinstance(image, Mapping) and not (image := image.get("bytes") or image.get("path")):
-        raise InputError("an image cell holds `bytes` or `path`; of a dataset's row, give only the image")
-    if isinstance(image, str | os.PathLike):
-        return Named(path := os.fsdecode(image), path)
+    if (path := path_of(image)) is not None:
+        return Named(path, path)
+    if isinstance(image, Mapping):
+        if not (content := image.get("bytes") or image.get("path")):
+            raise InputError("an image cell holds `bytes` or `path`; of a dataset's row, give only the image")
+        return named(content)
     if isinstance(image, bytes | bytearray | memoryview):
         return Named(bytes(image), _UNNAMED)
     if hasattr(image, "read") and not hasattr(image, "__array__") and not isinstance(image, io.TextIOBase):
         with translated(_UNNAMED):
             return Named(b"" + image.read(), _UNNAMED)
     return image
+
+
+def path_of(image: object) -> str | None:
+    return os.fsdecode(image) if isinstance(image, str) or hasattr(image, "__fspath__") else None  # type: ignore[arg-type]
 
 
 def binary(content: str | bytes) -> IO[bytes]:

@@ -1,18 +1,21 @@
 """A quick way through small, plain PNG and JPEG files, which take longer to open in Pillow than to decode."""
 
 import struct
+import zlib
+from typing import cast
 
 import cv2
 import numpy as np
+import pyspng
 
 from lenet.arrays import Pixels
 
 _MOST_PIXELS = 1 << 20
 
-_PNG_START, _PNG_END = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", b"IEND\xaeB`\x82"
-# A clear colour, further frames, a profile about which libpng would print warnings, and three homes of an orientation.
-_PNG_EXTRAS = (b"tRNS", b"acTL", b"iCCP", b"eXIf", b"type exif", b"adobe.xmp")
-_GREY_AND_ALPHA = 4  # the colour type that OpenCV would turn into four channels
+_PNG_START = b"\x89PNG\r\n\x1a\n"
+_PNG_MODES = {0: "L", 2: "RGB", 3: "RGB", 6: "RGBA"}  # by colour type
+_PNG_EXTRAS = (b"tRNS", b"acTL", b"eXIf")  # a clear colour, further frames, and an orientation
+_PNG_TEXTS, _ORIENTED = (b"tEXt", b"zTXt", b"iTXt"), (b"exif", b"Raw profile type exif", b"XML:com.adobe.xmp")
 
 _JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
 _FRAMES = (b"\xff\xc0", b"\xff\xc2")  # baseline and progressive
@@ -24,18 +27,32 @@ def decoded(content: bytes) -> Pixels | None:
 
 
 def _png(content: bytes) -> Pixels | None:
-    """libpng checks the checksums."""
-    if not (content.startswith(_PNG_START) and content.endswith(_PNG_END)) or len(content) < 26:
+    """libspng undoes the rows' filters several times quicker than the libpng of OpenCV and Pillow's own code."""
+    if not content.startswith(_PNG_START + b"\0\0\0\rIHDR") or not _has_plain_chunks(content):
         return None
     width, height, depth, colour = struct.unpack_from(">IIBB", content, 16)
-    if (
-        not _is_small(width, height)
-        or depth > 8
-        or colour == _GREY_AND_ALPHA
-        or any(map(content.__contains__, _PNG_EXTRAS))
-    ):
+    if not _is_small(width, height) or depth > 8 or colour not in _PNG_MODES:
         return None
-    return _by_opencv(content, cv2.IMREAD_UNCHANGED)
+    try:
+        return np.asarray(pyspng.load(content, _PNG_MODES[colour]), np.uint8)
+    except RuntimeError:
+        return None
+
+
+def _has_plain_chunks(content: bytes) -> bool:
+    """And whole ones, to the last: `pyspng` skips the checksums."""
+    start = len(_PNG_START)
+    while start + 12 <= len(content):
+        length, kind = struct.unpack_from(">I4s", content, start)
+        end = start + 8 + length
+        if zlib.crc32(content[start + 4 : end]).to_bytes(4) != content[end : end + 4]:
+            return False
+        if kind in _PNG_EXTRAS or (kind in _PNG_TEXTS and content.startswith(_ORIENTED, start + 8)):
+            return False
+        if kind == b"IEND":
+            return True
+        start = end + 4
+    return False
 
 
 def _jpeg(content: bytes) -> Pixels | None:
@@ -47,18 +64,13 @@ def _jpeg(content: bytes) -> Pixels | None:
         if content.startswith(_FRAMES, start):
             depth, height, width, channels = struct.unpack_from(">BHHB", content, start + 4)
             is_plain = depth == 8 and channels in (1, 3) and content.find(b"tiff:Orientation", 0, start) < 0
-            return _by_opencv(content, cv2.IMREAD_ANYCOLOR) if is_plain and _is_small(width, height) else None
+            if not is_plain or not _is_small(width, height):
+                return None
+            flags = cv2.IMREAD_GRAYSCALE if channels == 1 else cv2.IMREAD_COLOR_RGB
+            return cast(Pixels | None, cv2.imdecode(np.frombuffer(content, np.uint8), flags))
         start += 2 + int.from_bytes(content[start + 2 : start + 4])
     return None
 
 
 def _is_small(width: int, height: int) -> bool:
     return 0 < width * height <= _MOST_PIXELS and max(width, height) < 1 << 15
-
-
-def _by_opencv(content: bytes, flags: int) -> Pixels | None:
-    if (pixels := cv2.imdecode(np.frombuffer(content, np.uint8), flags)) is None:
-        return None
-    if pixels.ndim == 3:
-        pixels = cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA)
-    return np.asarray(pixels, np.uint8)

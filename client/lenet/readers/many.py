@@ -1,7 +1,6 @@
 """Any iterable of images as the network's input: in order, in bounded memory, and on every core if that pays."""
 
 import multiprocessing
-import os
 import sys
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
@@ -13,7 +12,7 @@ import numpy as np
 
 from lenet.errors import InputError
 from lenet.files.detached import detached, size_of
-from lenet.files.images import Decoded, ImageLike, Named
+from lenet.files.images import Decoded, ImageLike, Named, path_of
 from lenet.readers.base import Reader
 from lenet.readers.debug import save_inputs
 from lenet.readers.prepared import Images, Prepared, cause_of
@@ -23,10 +22,9 @@ CHUNK, _CHUNK_BYTES = 256, 4 << 20  # a chunk ends at either
 _PATIENCE = 0.4  # seconds of work that show a call to be long. A worker takes about as long to start.
 
 
-def id_of(image: ImageLike, row: int) -> str:
-    if isinstance(image, Named):
-        return image.name
-    return os.fspath(image) if isinstance(image, str | os.PathLike) else str(row)
+def name_or_row(image: ImageLike, row: int) -> str:
+    """The `id` of its answer."""
+    return image.name if isinstance(image, Named) else path_of(image) or str(row)
 
 
 def prepared_many(
@@ -69,7 +67,7 @@ def _slices(images: np.ndarray) -> Iterator[tuple[list[str], Images]]:
 def _chunks(images: Iterable[ImageLike]) -> Iterator[tuple[list[str], Images]]:
     ids, chunk, size = list[str](), list[Any](), 0
     for row, image in enumerate(images):
-        ids.append(id_of(image, row))
+        ids.append(name_or_row(image, row))
         try:
             chunk.append(detached(image))
         except Exception as error:

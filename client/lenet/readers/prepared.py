@@ -22,7 +22,7 @@ Images = NDArray[Any] | Iterable[ImageLike | InputError]
 Inputs = Pixels | Sequence[Pixels]  # [M, C, 32, 32], or M lines [32, W]
 
 # A normaliser gets pictures until either is reached, so that large photos are not held together.
-_MOST_PICTURES, _MOST_BYTES = 128, 4 << 20
+_MOST_PICTURES, _MOST_BYTES = 256, 4 << 20
 
 
 class Placement(NamedTuple):

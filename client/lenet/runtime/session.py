@@ -89,7 +89,7 @@ class Session:
         self, pool: ThreadPoolExecutor, work: Callable[[Job], Result], jobs: Iterable[Job], ahead: int
     ) -> Generator[Result, None, None]:
         try:
-            yield from in_order(pool, work, jobs, ahead)
+            yield from in_order(pool, work, jobs, ahead) if ahead > 1 else map(work, jobs)
         except (RuntimeError, CancelledError):  # what a pool raises once it is shut down
             if self._closed:
                 raise LenetError(CLOSED) from None

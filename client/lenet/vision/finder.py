@@ -42,6 +42,7 @@ DOUBTS = {Verdict.PAGE: 0.5, Verdict.STRUCK_OUT: 0.25, Verdict.SEVERAL: 0.25, Ve
 FEWEST_ROWS = 6  # writing that fills fewer rows of a thumbnail is looked for in a finer one
 _SHRINK, _MOST_AREA = 3, 192 * 192  # of that
 _SPECK = 4  # pixels of the picture, under which nothing can be read
+_TRACE = 0.25  # of the darkest ink; less is not counted to its extent
 _CLOSER_LOOKS = 2
 _FAINTEST, _SURE = 0.2, 0.9  # the least verdict of `writing` that is not blank, and one that needs no finer look
 # When the quick finder is believed. With these, synthetic scenes are read as well as by the full one alone.
@@ -49,7 +50,7 @@ _SLIGHTEST_DOUBT = 0.15
 _FIRM = 0.6  # the ink's mean, weighted by itself
 _STANDS_OUT = 48  # levels from a thumbnail's median
 _AROUND_INK = np.ones((5, 5), np.uint8)
-_PIXELS_AT_ONCE = 16 * 48 * 48  # so that a batch stays in the processor's cache
+_PIXELS_AT_ONCE = 32 * 48 * 48  # so that a batch stays in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ class Finding(NamedTuple):
     @classmethod
     def of(cls, ink: Floats, view: Box, verdicts: dict[Verdict, float]) -> Self:
         raised = [doubt for doubt, least in DOUBTS.items() if verdicts[doubt] > least]
-        return cls(ink, view, verdicts, Box.of_ink(ink, 0.3), raised[0] if raised else None)
+        return cls(ink, view, verdicts, Box.of_ink(ink, _TRACE), raised[0] if raised else None)
 
     @property
     def is_sure(self) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from lenet.arrays import Floats, Pixels
+from lenet.arrays import Floats, Pixels, as_shares
 from lenet.model import shipped
 from lenet.model.card import INPUT, PROBABILITIES
 from lenet.model.preprocessing import SIDE
@@ -40,7 +40,7 @@ def find_characters(
     def drawn(grey: Pixels, finding: Finding) -> Found:
         (rows, columns), view = finding.ink.shape, finding.view
         across, down = view.width / columns, view.height / rows  # a thumbnail is squeezed a little
-        box = Box.of_ink(finding.ink, 2 * _HAZE)
+        box = finding.extent
         pixels = glyphs.fitted(_without_haze(finding.ink[box.slices]), across / down)
         # The character's longer side has become MNIST's box.
         seen, zoom = Box.around(pixels), max(across * box.width, down * box.height) / BOX
@@ -67,7 +67,7 @@ def find_strips(pictures: Sequence[Pixels], finders: Finders = in_process) -> li
 
     def drawn(grey: Pixels, finding: Finding) -> Found:
         ink = _one_line(finding)
-        return ink_strip(_without_haze(ink), finding.view, Frame.of(ink, finding.view))
+        return ink_strip(as_shares(_without_haze(ink)), finding.view, Frame.of(ink, finding.view))
 
     return _found(pictures, Finder(partial(finders, shipped.LINE_FINDER), STRIP_SIGHT), drawn, "several_lines")
 
@@ -105,6 +105,6 @@ def _network(model: Path) -> Callable[[Pixels], Floats]:
     return lambda thumbnails: session.run([PROBABILITIES], {INPUT: thumbnails})[0]
 
 
-def _without_haze(ink: Floats) -> Floats:
-    stretched = cv2.addWeighted(ink, 1 / (1 - _HAZE) / glyphs.peak(ink), ink, 0, -_HAZE / (1 - _HAZE))
-    return np.asarray(cv2.threshold(stretched, 0, 0, cv2.THRESH_TOZERO)[1], np.float32)
+def _without_haze(ink: Floats) -> Pixels:
+    gain = 255 / (1 - _HAZE)
+    return np.asarray(cv2.addWeighted(ink, gain / glyphs.peak(ink), ink, 0, -gain * _HAZE, dtype=cv2.CV_8U), np.uint8)

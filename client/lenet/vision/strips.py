@@ -45,10 +45,11 @@ def ink_strip(ink: Floats, view: Box, frame: Frame) -> Found:
     down = frame.height / _WRITING_ROWS
     frame = replace(frame, height=rows * down, middle=frame.middle + shift * down)
     large, to_picture = drawn(frame, slant, min(max(stretch, _STRETCH[0]), _STRETCH[1]))
-    if lacking := glyphs.lack_of_boldness(large, _OVERSAMPLE, len(large)):
-        large = glyphs.thickened(large, lacking)
-    small = cv2.resize(large, None, fx=1 / _OVERSAMPLE, fy=1 / _OVERSAMPLE, interpolation=cv2.INTER_AREA)
-    pixels = np.asarray(cv2.convertScaleAbs(small, alpha=255 / max(0.92 * float(small.max()), 1e-6)), np.uint8)
+    bold = cv2.convertScaleAbs(large, alpha=255)
+    if lacking := glyphs.lack_of_boldness(glyphs.stroke_width(bold), _OVERSAMPLE):
+        bold = glyphs.thickened(bold, lacking)
+    small = cv2.resize(bold, None, fx=1 / _OVERSAMPLE, fy=1 / _OVERSAMPLE, interpolation=cv2.INTER_AREA)
+    pixels = np.asarray(cv2.convertScaleAbs(small, alpha=255 / (0.92 * glyphs.peak(small))), np.uint8)
 
     inked = np.flatnonzero(pixels.max(axis=0) > 64).tolist() or [0]
     start, before = max(inked[0] - 1, 0), _MARGIN - 1

@@ -4,14 +4,17 @@ import math
 
 import cv2
 import numpy as np
+from cv2.typing import MatLike
 
 from lenet.arrays import Pixels
 
 GRID = 16  # a thumbnail's sides are multiples of this, since the finder halves them four times
 _SHORTEST, _LONGEST = 2 * GRID, 256 * GRID
 _LEAST_CONTRAST = 24  # grey levels; less is not stretched in full, so that bare paper stays flat
+_SAMPLED = 11  # the median is of every so many pixels
 _CRISP = 2.5  # shrunk so far, a stroke is as sharp as only a printed rule otherwise is, and so it is softened
 _FOR_COLOURS = 128 * 128  # the most pixels on which the channels are compared
+_STEP = 1, 3  # down and across, to a pixel nearby: few strokes run that way
 _FAR_BETTER = 2.5  # times the detail of brightness, from which a single channel is taken
 
 
@@ -35,11 +38,20 @@ def to_grey(picture: Pixels) -> Pixels:
     height, width, _ = picture.shape
     zoom = math.sqrt(_FOR_COLOURS / (height * width))
     small = _halved(picture, max(zoom * width, 2), max(zoom * height, 2))
-    detail = cv2.subtract(small, cv2.blur(small, (7, 7)), dtype=cv2.CV_32F)
-    in_channels = cv2.meanStdDev(detail)[1].ravel().tolist()
-    if max(in_channels) > _FAR_BETTER * cv2.meanStdDev(cv2.cvtColor(detail, cv2.COLOR_RGB2GRAY))[1].item():
+    grey = np.asarray(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), np.uint8)
+    if len(small) <= _STEP[0] or small.shape[1] <= _STEP[1]:
+        return grey
+    in_channels = _detail(small)
+    if max(in_channels) > _FAR_BETTER * _detail(grey if small is picture else cv2.cvtColor(small, cv2.COLOR_RGB2GRAY))[0]:
         return np.ascontiguousarray(picture[:, :, np.argmax(in_channels)])
-    return np.asarray(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), np.uint8)
+    return grey
+
+
+def _detail(picture: MatLike) -> list[float]:
+    """For each channel, how much pixels differ from those nearby, which shade does not make them."""
+    down, across = _STEP
+    means, deviations = cv2.meanStdDev(cv2.absdiff(picture[down:, across:], picture[:-down, :-across]))
+    return list(map(math.hypot, means.flat, deviations.flat))
 
 
 def thumbnail_size(shape: tuple[int, ...], area: float) -> tuple[int, int]:
@@ -54,7 +66,7 @@ def thumbnail(grey: Pixels, area: float) -> Pixels:
     small = scaled(_halved(grey, _CRISP * width, _CRISP * height), width, height)
     if len(grey) >= _CRISP * len(small):
         small = np.asarray(cv2.GaussianBlur(small, (3, 3), 0.5), np.uint8)
-    levels = np.sort(small, axis=None, kind="stable")
+    levels, (darkest, lightest, _, _) = np.sort(small.ravel()[::_SAMPLED], kind="stable"), cv2.minMaxLoc(small)
     median = int(levels[len(levels) // 2])
-    gain = 127 / max(median - int(levels[0]), int(levels[-1]) - median, _LEAST_CONTRAST)
+    gain = 127 / max(median - darkest, lightest - median, _LEAST_CONTRAST)
     return np.asarray(cv2.convertScaleAbs(small, alpha=gain, beta=128 - gain * median), np.uint8)

@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from lenet.arrays import Pixels, as_shares
+from lenet.arrays import Pixels
 from lenet.datasets.base import as_class
 from lenet.errors import DatasetError
 from lenet.vision.glyphs import fitted
@@ -37,7 +37,7 @@ _LIKENESS = 0.72  # of what the finder found to what was written. With less, the
 
 
 def _as_in_mnist(ink: Pixels) -> Pixels:
-    return fitted(as_shares(cropped(ink)))
+    return fitted(cropped(ink))
 
 
 def _likeness(first: Pixels, second: Pixels) -> float:
