@@ -92,14 +92,25 @@ def test_learning_settles_open_items_and_touches_no_answer_of_a_person(slanted, 
     assert not (folder / "run-2").exists()
 
 
+def has_the_shipped_weights(run):
+    weights = (one.network.state_dict().values() for one in (run, load_run()))
+    return all(map(np.array_equal, *weights))
+
+
 def test_a_model_that_got_worse_leaves_the_old_one(slanted, tmp_path):
     run = train(recipe(tmp_path, passes=2, rate=20.0), slanted.results.path, out=tmp_path / "run")
     assert run.record["review"]["after"]["accuracy"] < run.record["review"]["before"]["accuracy"]
-    assert all(
-        np.array_equal(a, b)
-        for a, b in zip(*(one.network.state_dict().values() for one in (run, load_run())), strict=True)
-    )
+    assert has_the_shipped_weights(run)
     assert Results(slanted.results.path).table.equals(slanted.results.table)
+
+
+def test_a_model_that_loses_accepted_answers_leaves_the_old_one_in_its_folder(slanted, tmp_path, monkeypatch):
+    monkeypatch.setattr("lenet.review.rereading._MOST_LOST", -1)
+    run = train(recipe(tmp_path, passes=6), slanted.results.path, out=tmp_path / "run")
+    assert run.record["review"]["after"]["accuracy"] > run.record["review"]["before"]["accuracy"]
+    assert not run.record["review"]["is_better"]
+    assert has_the_shipped_weights(run)
+    assert has_the_shipped_weights(load_run(tmp_path / "run"))
 
 
 def test_no_answer_that_is_held_out_is_trained_on_in_any_round(slanted, sample):

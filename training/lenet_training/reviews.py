@@ -12,15 +12,15 @@ from lenet.client import Client
 from lenet.datasets import Dataset
 from lenet.errors import TrainingError
 from lenet.files.writing import locked
-from lenet.model.preprocessing import FIELD, LINE
 from lenet.progress import Progress
+from lenet.readers import READERS, LineReader
 from lenet.readers.alphabet import without_marks
 from lenet.review.lessons import Lessons, is_mostly_lines, lessons_of
 from lenet.review.rereading import is_a_loss, reread
 from lenet.review.results import Results
 from lenet.review.review import Review
 from lenet_training.recipe import Recipe
-from lenet_training.runs import RECORD, Run, load_run
+from lenet_training.runs import RECORD, Run, card_for, load_run, save_run
 from lenet_training.source import Source
 
 _SHIPPED = {True: "field", False: "digits"}  # by whether it reads lines
@@ -56,8 +56,8 @@ def learned(
         recipe = recipe_for(lambda: _model_that_read(review, lines=is_mostly_lines(review)))
         if not recipe.start:
             raise TrainingError("a review is too little to train a new network on; use the recipe fine-tune")
-        card = load_run(recipe.start).card
-        lines = card.preprocessing in (FIELD, LINE)
+        start = load_run(recipe.start)
+        card, lines = start.card, isinstance(READERS.get(start.card.preprocessing), LineReader)
         _check_is_alike(review.results, card.labels)
         taught, held_out = lessons_of(review, card.labels, lines=lines)
         omits_marks = lines and all(one.text == without_marks(one.text) for one in review.answers.values())
@@ -66,13 +66,16 @@ def learned(
         folder = out.absolute() if out else _free_folder(review.results.folder)
         run = train(recipe.model_copy(update={"data": data}), source, folder)
 
-        review = Review(Results(path))  # a person may have gone on meanwhile
+        review = Review(review.results)  # a person may have gone on meanwhile
         changes, models = {}, review.results.learned.get("models", {})
         if is_better := not run.record["kept_start"]:
             with Client(folder, device=device, min_confidence=review.results.origin.min_confidence) as client:
                 changes = reread(review, client, progress)
             if is_a_loss(review, changes):
                 is_better, changes = False, {}
+                record = run.record | {"kept_start": True, "validation": run.record["before"]}
+                run.network.take_over(start.network)
+                save_run(run := Run(run.network, card_for(run.network, card.calibration), record), folder)
         if is_better:
             models = models | {_SHIPPED[lines]: str(folder) if out else folder.name}
         elif not out:
