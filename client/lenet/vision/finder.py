@@ -60,9 +60,13 @@ class Sight:
     area: int  # of a thumbnail
     enough: int  # rows of a thumbnail that the writing must fill, or it gets a closer look
     margins: tuple[float, float]  # of that view, sideways and up and down, in heights of the writing
+    icon: int = 0  # a picture that fits a square of this side is first seen in one; a larger would show no more
+
+    def first_area(self, view: Box) -> int:
+        return self.icon**2 if view.size <= self.icon else self.area
 
 
-CHARACTER_SIGHT = Sight(48 * 48, 24, (0.3, 0.3))
+CHARACTER_SIGHT = Sight(48 * 48, 24, (0.3, 0.3), icon=32)
 LINE_SIGHT = Sight(60 * 60, 11, (1.5, 0.7))
 STRIP_SIGHT = Sight(90 * 90, 22, (1.5, 0.5))  # the ink itself is read, so it must be sharp
 
@@ -104,7 +108,7 @@ class Finder:
     def find(self, pictures: Sequence[Pixels]) -> list[Finding | None]:
         """For each grey picture; nothing where it is blank."""
         views = {row: Box(0, 0, grey.shape[1], len(grey)) for row, grey in enumerate(pictures)}
-        found = self._look(pictures, views, lambda view: self.sight.area)
+        found = self._look(pictures, views, self.sight.first_area)
         lost = {row: view for row, view in views.items() if self._may_be_lost(found[row])}
         found |= self._look(pictures, lost, _finer_area)
         for _ in range(_CLOSER_LOOKS):

@@ -14,6 +14,7 @@ from lenet.arrays import Pixels
 from lenet.model.card import Calibration
 from lenet.model.preprocessing import LINE_THUMBNAIL
 from lenet.readers.alphabet import BLANK, LAYOUT, UNKNOWN
+from lenet.vision.box import Box
 from lenet.vision.finder import CHARACTER_SIGHT, FEWEST_ROWS, INK_MAPS, LINE_SIGHT, STRIP_SIGHT, Verdict
 from lenet.vision.thumbnails import scaled, thumbnail
 from lenet_training.examples import Examples
@@ -63,13 +64,15 @@ def _parts(values: Tensor) -> tuple[Tensor, Tensor]:
 class Segmentation(Task):
     def synthesise(self, specimens: Specimens, dice: Dice, count: int) -> Examples:
         composer: Lines | Characters = Characters(specimens, _DIGITS, self.recipe.synthetic, dice, roomy=True)
-        areas = {CHARACTER_SIGHT.area: 1}
+        sights = {CHARACTER_SIGHT: 1}
         if self.recipe.preprocessing == LINE_THUMBNAIL:
             composer = Lines(specimens, _LINE_LABELS, self.recipe.synthetic, dice, roomy=True)
-            areas = {LINE_SIGHT.area: 80, STRIP_SIGHT.area: 20}
+            sights = {LINE_SIGHT: 80, STRIP_SIGHT: 20}
 
         def example() -> tuple[Pixels, Truth]:
-            scene, area = composer.scene(), dice.weighted(areas)
+            scene, sight = composer.scene(), dice.weighted(sights)
+            # A closer look has the full area, however small its view is.
+            area = sight.first_area(Box(0, 0, *scene.picture.shape[::-1])) if dice.chance(0.7) else sight.area
             is_tiny = scene.unit * (area / scene.picture.size) ** 0.5 < FEWEST_ROWS
             small = thumbnail(
                 scene.picture,
