@@ -202,13 +202,13 @@ class Client:
         `source` is an image as for `read`, a PDF or TIFF file, a folder, glob or archive, or a list of those. A page
         that cannot be read has an `error`. `pattern` is for all cells and fields that have none of their own.
         """
-        from lenet.datasets.stack import pages_in  # slow to import, as is the next
+        from lenet.datasets.stack import prepared_pages  # slow to import, as is the next
         from lenet.pages.extraction import Extractor, Plan
 
         plan = Plan.of(template, pattern)
-        extractor, pages = Extractor.of(plan, self.for_pages(plan)), pages_in(source)
-        prepared = ((name, extractor.preparer.prepare([image])[0]) for name, image in pages)
-        return self.overlapped(lambda page: extractor.read(*page), prepared)
+        extractor = Extractor.of(plan, self.for_pages(plan))
+        pages = prepared_pages(source, extractor.preparer, self.settings.threads)
+        return self.overlapped(lambda page: extractor.read(page[0], *page[1]), pages)
 
     def for_pages(self, plan: "Plan") -> list[Self]:
         """A client for each kind of model that the plan needs. One that was named comes first, and must be needed."""

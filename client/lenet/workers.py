@@ -26,6 +26,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 _MOST_WORKERS = 16
+_PATIENCE = 0.4  # seconds of work that show a call to be long. A worker takes about as long to start.
 _shared: Any = None  # in a worker
 _starting = threading.Lock()
 
@@ -106,12 +107,14 @@ class Crew(Generic[Shared, Job, Result]):
                 yield from self._from(pool, jobs)
         yield from map(self._here, jobs)
 
-    def results_after(self, patience: float, jobs: Iterable[Job]) -> Generator[Result, None, None]:
-        """For a job that may be short. The caller works by itself for `patience` seconds, and then until a worker is
-        up; where none can be started, to the end.
+    def results_for_a_caller(self, jobs: Iterable[Job]) -> Generator[Result, None, None]:
+        """For a call from a user's program, which may be short. It works by itself at first, and then until a worker
+        is up; where none can be started, to the end.
         """
         jobs = iter(jobs)
-        yield from self._here_until(lambda: self._spent >= patience, jobs)
+        # In a pool's worker, the other cores are taken. A frozen program would start itself again, and not Python.
+        is_alone = bool(multiprocessing.parent_process() or getattr(sys, "frozen", False))
+        yield from self._here_until(lambda: self._spent >= _PATIENCE and not is_alone, jobs)
         jobs, is_worth_it = self._looked_at(jobs)
         with ExitStack() as stack:
             greetings = []

@@ -21,7 +21,12 @@ class Preparing(Protocol[Ready]):
 
 
 def prepared_chunks(
-    dataset: Dataset, reader: Preparing[Ready], skip: int = 0, most_cores: int | None = None
+    dataset: Dataset,
+    reader: Preparing[Ready],
+    skip: int = 0,
+    most_cores: int | None = None,
+    *,
+    may_be_short: bool = False,
 ) -> Generator[tuple[Chunk, Ready], None, None]:
     """Each chunk's ids and labels, with its images prepared; all but the first `skip` rows, in order.
 
@@ -34,7 +39,8 @@ def prepared_chunks(
             waiting.append(Chunk(chunk.ids, [], chunk.truths))
             yield chunk.images
 
-    results = Crew(type(reader).prepare, reader, reader.prepare_at_once, most_cores).results(jobs())
+    crew = Crew(type(reader).prepare, reader, reader.prepare_at_once, most_cores)
+    results = crew.results_for_a_caller(jobs()) if may_be_short else crew.results(jobs())
     with closing(results if most_cores == 1 else ahead(results)) as stream:
         for prepared in stream:
             yield waiting.popleft(), prepared

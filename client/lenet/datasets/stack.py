@@ -11,6 +11,7 @@ from pathlib import Path
 
 from lenet.datasets.base import ZIP_DAMAGE, Chunk, Dataset, Opening, Stamp, reading, start_of
 from lenet.datasets.image_files import Folder, Glob, ImageFiles, OneFile, Tar, Zip, fixed_folder, id_of
+from lenet.datasets.prepared import Preparing, Ready, prepared_chunks
 from lenet.errors import DatasetError, InputError
 from lenet.files.images import ImageLike, Named
 from lenet.files.pages import pages_of
@@ -100,24 +101,25 @@ def _opened(path: Path) -> ImageFiles:
     return part
 
 
-def pages_in(sources: Sources) -> Iterator[tuple[str, ImageLike | InputError]]:
-    """Each page's id and image. What is in memory is named by its place among the sources, from 0."""
+def prepared_pages(sources: Sources, preparer: Preparing[Ready], most_cores: int | None) -> Iterator[tuple[str, Ready]]:
+    """Each page's id, and the page prepared. What is in memory is named by its place among the sources, from 0.
+
+    Only files that are all known beforehand go to other processes. A stream may remove or reuse what it has given.
+    """
     is_one = isinstance(sources, str | os.PathLike | bytes | bytearray | memoryview | dict | Named)
     is_one = is_one or hasattr(sources, "read") or hasattr(sources, "__array__") or not isinstance(sources, Iterable)
     given: Iterable[ImageLike] = [sources] if is_one else sources  # type: ignore[assignment,list-item]
     if isinstance(given, Sequence) and given and all(isinstance(one, str | os.PathLike) for one in given):
-        return _pages_of(Stack(given))
-    return (page for number, source in enumerate(given) for page in _pages_in_one(source, str(number)))
-
-
-def _pages_of(stack: Stack) -> Iterator[tuple[str, ImageLike | InputError]]:
-    return ((chunk.ids[0], chunk.images[0]) for chunk in stack.chunks())
+        chunks = prepared_chunks(Stack(given), preparer, most_cores=most_cores, may_be_short=True)
+        return ((chunk.ids[0], page) for chunk, page in chunks)
+    pages = (page for number, source in enumerate(given) for page in _pages_in_one(source, str(number)))
+    return ((name, preparer.prepare([image])) for name, image in pages)
 
 
 def _pages_in_one(source: ImageLike, name: str) -> Iterable[tuple[str, ImageLike | InputError]]:
     if isinstance(source, str | os.PathLike):  # from a stream of paths, whose common folder cannot be known
         stack = Stack([source])
-        return (((stack.source / page).as_posix(), image) for page, image in _pages_of(stack))
+        return (((stack.source / page.ids[0]).as_posix(), page.images[0]) for page in stack.chunks())
     content = source.read() if hasattr(source, "read") else source
     if isinstance(content, bytes | bytearray | memoryview):
         return ((page.name, page) for page in pages_of(Named(bytes(content), name)))

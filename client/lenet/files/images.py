@@ -98,7 +98,7 @@ def named(image: Any) -> Any:
 
 
 def path_of(image: object) -> str | None:
-    return os.fsdecode(image) if isinstance(image, str) or hasattr(image, "__fspath__") else None  # type: ignore[arg-type]
+    return os.fsdecode(image) if isinstance(image, str) or hasattr(image, "__fspath__") else None
 
 
 def binary(content: str | bytes) -> IO[bytes]:

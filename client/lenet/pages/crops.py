@@ -4,13 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-import cv2
 import numpy as np
 
 from lenet.arrays import Pixels
 from lenet.pages.grids import Grid
-from lenet.pages.outlines import Outline, Point, cut_out, to_page
-from lenet.vision.box import Box
+from lenet.pages.outlines import Outline, Point, cut_out
 from lenet.vision.thumbnails import scaled
 
 MARGIN = 0.15  # of a cell's shorter side, all round: writing crosses the rules
@@ -27,11 +25,6 @@ class Crop:
         """By quarters, anticlockwise."""
         pixels = np.ascontiguousarray(np.rot90(self.pixels, turns))
         return type(self)(pixels, self.outline[turns:] + self.outline[:turns], self.zoom)
-
-    def in_page(self, box: Box) -> Outline:
-        matrix, _ = to_page(tuple((x / self.zoom, y / self.zoom) for x, y in self.outline), MARGIN)
-        corners = [(x, y) for x in (box.left, box.right) for y in (box.top, box.bottom)]
-        return tuple(map(tuple, (self.zoom * cv2.perspectiveTransform(np.array([corners], float), matrix)[0]).tolist()))
 
 
 @dataclass(frozen=True)

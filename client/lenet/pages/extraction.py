@@ -1,8 +1,8 @@
 """From a page's image to its `Page`: a half that needs no model and runs in any process, and a half that reads."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Self
 
 from lenet.arrays import Pixels
@@ -14,7 +14,7 @@ from lenet.pages import columns
 from lenet.pages.forms import PreparedForm, prepare_form, read_form
 from lenet.pages.network import Network, answer
 from lenet.pages.results import Page, Table
-from lenet.pages.tables import PreparedTables, prepare_tables, read_tables
+from lenet.pages.tables import Answer, PreparedTables, prepare_tables, read_variants
 from lenet.pages.template import Template, read_template
 from lenet.readers import Reader
 from lenet.readers.constraints import Pattern
@@ -139,23 +139,17 @@ class Extractor:
         return page
 
     def _tables(self, prepared: PreparedTables, lines: Network) -> tuple[Table, ...]:
-        def read(patterns: Mapping[int, Pattern | None]) -> tuple[Table, ...]:
-            """Which way is up is judged without any pattern."""
-            answers = {number: partial(answer, lines, pattern) for number, pattern in patterns.items() if pattern}
-            return read_tables(prepared, partial(answer, lines, None), answers)
-
-        widest = max((max(grid.written.shape) for grid in prepared.grids), default=0)
-        usual, template = dict.fromkeys(range(1, widest + 1), self.plan.pattern), self.plan.template
-        tables = read(usual)
-        if not template:
-            return tables
-        own = {one.number: one.limits.pattern for one in template.columns if one.limits.pattern != self.plan.pattern}
-        pairs = zip(tables, read(usual | own) if own else tables, strict=True)
+        """Which way is up is judged without any pattern."""
+        by, template = cache(lambda pattern: partial(answer, lines, pattern)), self.plan.template
+        variants: list[Callable[[int], Answer]] = [lambda column: by(self.plan.pattern)]
+        if template:
+            own = {one.number: one.limits.pattern for one in template.columns}
+            variants.append(lambda column: by(own.get(column, self.plan.pattern)))
         return tuple(
-            columns.ruled(template, *pair, lines.rules.min_confidence)
-            if columns.is_meant(template, number)
-            else pair[0]
-            for number, pair in enumerate(pairs, 1)
+            columns.ruled(template, table[0], table[1], lines.rules.min_confidence)
+            if template and columns.is_meant(template, number)
+            else table[0]
+            for number, table in enumerate(read_variants(prepared, by(None), variants), 1)
         )
 
 

@@ -12,13 +12,13 @@ from lenet.pages.alignment import align, corners
 from lenet.pages.checks import Entry, Option, checked
 from lenet.pages.combs import MARGINS, Mark, View, darkness_of, read_comb
 from lenet.pages.network import Network, answer
-from lenet.pages.outlines import Outline, box_around, cut_out, to_page
+from lenet.pages.outlines import Outline, box_around, cut_out, located
 from lenet.pages.results import Located
 from lenet.pages.template import Field, Template
 from lenet.readers import Prepared, Reader
 from lenet.readers.answers import REASONS
 from lenet.readers.constraints import Pattern
-from lenet.results import Character, Reading, Reason
+from lenet.results import Reading, Reason
 from lenet.vision.box import Box
 from lenet.vision.found import Matrix
 
@@ -93,8 +93,8 @@ def read_form(
         readings = answer(lines, fields[0].limits.pattern, prepared).predictions([field.name for field in fields])
         for field, reading in zip(fields, readings, strict=True):
             assert isinstance(reading, Reading)
-            located = _on_page(reading.characters, form.places[field.name].outline, form)
-            entries[field.name] = Entry.of(replace(reading, characters=located)).within(field.limits)
+            found = located(reading.characters, form.places[field.name].outline, form.zoom, LINE_MARGIN, form.size)
+            entries[field.name] = Entry.of(replace(reading, characters=found)).within(field.limits)
             errors[field.name] = reading.error
     if characters and form.boxes is not None:
         marks = iter(_marks(form, form.boxes, characters))
@@ -143,10 +143,3 @@ def _marks(form: PreparedForm, prepared: Prepared, network: Network) -> list[Mar
     if not digits or not (usual := float(np.median(digits))):
         return marks
     return [mark._replace(darkness=darkness / usual) for mark, darkness in zip(marks, form.darkness, strict=True)]
-
-
-def _on_page(characters: tuple[Character, ...], outline: Outline, form: PreparedForm) -> tuple[Character, ...]:
-    """From the pixels of the field's picture."""
-    matrix, _ = to_page(tuple((x / form.zoom, y / form.zoom) for x, y in outline), LINE_MARGIN)
-    outlines = [(form.zoom * corners(one.box, matrix)).tolist() for one in characters]
-    return tuple(replace(one, box=box_around(at, form.size)) for one, at in zip(characters, outlines, strict=True))

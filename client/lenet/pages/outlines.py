@@ -1,13 +1,15 @@
 """Where a cell or a field lies on its page, and its upright picture."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from lenet.arrays import Pixels
+from lenet.results import Character
 from lenet.vision.box import Box
 from lenet.vision.found import Matrix
 from lenet.vision.thumbnails import scaled
@@ -43,6 +45,19 @@ def cut_out(picture: Pixels, outline: Outline, zoom: float = 1.0, margin: float 
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     warped = cv2.warpPerspective(picture, np.linalg.inv(half) @ matrix @ half, size, None, flags, cv2.BORDER_REPLICATE)
     return np.asarray(warped, np.uint8)
+
+
+def located(
+    characters: Iterable[Character], outline: Outline, zoom: float, margin: float, size: tuple[int, int]
+) -> tuple[Character, ...]:
+    """With their boxes on a page of that size, from those in the picture that `cut_out` gives."""
+    matrix, _ = to_page(tuple((x / zoom, y / zoom) for x, y in outline), margin)
+
+    def on_page(box: Box) -> Box:
+        corners = np.array([[(x, y) for x in (box.left, box.right) for y in (box.top, box.bottom)]], float)
+        return box_around((zoom * cv2.perspectiveTransform(corners, matrix)[0]).tolist(), size)
+
+    return tuple(replace(one, box=on_page(one.box)) for one in characters)
 
 
 def upright(

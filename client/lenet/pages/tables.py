@@ -1,19 +1,21 @@
 """From a page's picture to its tables: first what needs no reading model, in any process, and then the reading."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
 from typing import cast
 
 from lenet.arrays import Pixels
 from lenet.pages import doubts
-from lenet.pages.crops import Crop, Crops
+from lenet.pages.crops import MARGIN, Crop, Crops
 from lenet.pages.grids import Grid, find_grids
-from lenet.pages.outlines import box_around
+from lenet.pages.outlines import box_around, located
 from lenet.pages.results import Cell, Table
 from lenet.pages.turning import likeliest_turns, samples_of, turns_of
 from lenet.readers import Answers, Prepared, Reader
-from lenet.results import Prediction, Reading
+from lenet.results import Reading
 from lenet.vision.thumbnails import to_grey
 
 Answer = Callable[[Prepared], Answers]
@@ -49,37 +51,51 @@ def prepare_tables(reader: Reader, picture: Pixels, zoom: float = 1.0) -> Prepar
     return PreparedTables(reader, size, grids, crops, turns, cells, reader.prepare(samples_of(grids, crops)))
 
 
-def read_tables(page: PreparedTables, answer: Answer, columns: Mapping[int, Answer] | None = None) -> tuple[Table, ...]:
-    """In reading order. `columns` has another `answer` for some columns, by their numbers from 1."""
+def read_tables(page: PreparedTables, answer: Answer) -> tuple[Table, ...]:
+    """In reading order."""
+    return tuple(table for (table,) in read_variants(page, answer, [lambda column: answer]))
+
+
+def read_variants(
+    page: PreparedTables, answer: Answer, variants: Sequence[Callable[[int], Answer]]
+) -> list[list[Table]]:
+    """Each table as each variant reads it, which gives what answers for a column, by its number from 1. `answer` only
+    judges which way is up.
+    """
     if not page.grids:
-        return ()
+        return []
     turns, is_sure = turns_of(
         page.samples, answer, lambda: page.reader.prepare(samples_of(page.grids, page.crops, more=True))
     )
-    tables = []
-    for grid, crops, prepared in zip(page.grids, page.crops, page.cells, strict=True):
+
+    def read(grid: Grid, crops: Crops, prepared: Prepared) -> Iterator[Table]:
         grid, upright = grid.turned(turns), crops.turned(turns)
         if turns != page.turns:
             prepared = page.reader.prepare(crop.pixels for crop in upright)
         height, width = grid.written.shape
-        readings = doubts.applied(_readings(prepared, width, answer, columns or {}), grid, is_upright=is_sure)
-        cells = (
-            _cell(reading, crop, number // width, number % width, page.size)
-            for number, (reading, crop) in enumerate(zip(readings, upright, strict=True))
-        )
-        tables.append(Table(height, width, tuple(cells), turns))
-    return tuple(tables[number] for number in _reading_order(page.grids, turns))
+        asked = [[(number, variant(number % width + 1)) for number in range(len(prepared))] for variant in variants]
+        known = _readings(prepared, chain.from_iterable(asked))
+        for keys in asked:
+            readings = doubts.applied([known[key] for key in keys], grid, is_upright=is_sure)
+            cells = (
+                _cell(reading, crop, number // width, number % width, page.size)
+                for number, (reading, crop) in enumerate(zip(readings, upright, strict=True))
+            )
+            yield Table(height, width, tuple(cells), turns)
+
+    order = _reading_order(page.grids, turns)
+    return [list(read(page.grids[number], page.crops[number], page.cells[number])) for number in order]
 
 
-def _readings(prepared: Prepared, width: int, answer: Answer, columns: Mapping[int, Answer]) -> list[Reading]:
-    by_answer: dict[int, list[int]] = {}
-    for number in range(len(prepared)):
-        by_answer.setdefault(column if (column := number % width + 1) in columns else 0, []).append(number)
-    readings = dict[int, Prediction]()
-    for column, numbers in by_answer.items():
-        answers = columns.get(column, answer)(_only(prepared, numbers))
-        readings.update(zip(numbers, answers.predictions([""] * len(numbers)), strict=True))
-    return [cast(Reading, readings[number]) for number in range(len(prepared))]
+def _readings(prepared: Prepared, asked: Iterable[tuple[int, Answer]]) -> dict[tuple[int, Answer], Reading]:
+    """Of each cell, by its number, and only once by each that is to answer for it."""
+    by_answer, known = defaultdict[Answer, list[int]](list), dict[tuple[int, Answer], Reading]()
+    for number, answer in dict.fromkeys(asked):
+        by_answer[answer].append(number)
+    for answer, numbers in by_answer.items():
+        readings = answer(_only(prepared, numbers)).predictions([""] * len(numbers))
+        known |= {(number, answer): cast(Reading, one) for number, one in zip(numbers, readings, strict=True)}
+    return known
 
 
 def _only(prepared: Prepared, rows: Sequence[int]) -> Prepared:
@@ -94,7 +110,7 @@ def _only(prepared: Prepared, rows: Sequence[int]) -> Prepared:
 
 
 def _cell(reading: Reading, crop: Crop, row: int, column: int, size: tuple[int, int]) -> Cell:
-    characters = tuple(replace(one, box=box_around(crop.in_page(one.box), size)) for one in reading.characters)
+    characters = located(reading.characters, crop.outline, crop.zoom, MARGIN, size)
     fields = reading.id, reading.status, reading.label, reading.guess, reading.confidence, reading.error, reading.reason
     box = box_around(crop.outline, size)
     return Cell(*fields, characters, box=box, outline=crop.outline, row=row + 1, column=column + 1)

@@ -1,7 +1,5 @@
 """Any iterable of images as the network's input: in order, in bounded memory, and on every core if that pays."""
 
-import multiprocessing
-import sys
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
@@ -19,7 +17,6 @@ from lenet.readers.prepared import Images, Prepared, cause_of
 from lenet.workers import Crew
 
 CHUNK, _CHUNK_BYTES = 256, 4 << 20  # a chunk ends at either
-_PATIENCE = 0.4  # seconds of work that show a call to be long. A worker takes about as long to start.
 
 
 def name_or_row(image: ImageLike, row: int) -> str:
@@ -44,10 +41,7 @@ def prepared_many(
         is_large = isinstance(last, Decoded) and size_of(last) >= _CHUNK_BYTES
         return reader.prepare(chunk) if is_large else reader.prepare_at_once(chunk)
 
-    # In a pool's worker, the other cores are taken. A frozen program would start itself again, and not Python.
-    if multiprocessing.parent_process() or getattr(sys, "frozen", False):
-        most_cores = 1
-    with closing(Crew(type(reader).prepare, reader, shortcut, most_cores).results_after(_PATIENCE, jobs())) as stream:
+    with closing(Crew(type(reader).prepare, reader, shortcut, most_cores).results_for_a_caller(jobs())) as stream:
         for prepared in stream:
             if debug:
                 save_inputs(prepared, waiting[0], debug)

@@ -5,7 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from lenet.errors import InputError
 from lenet.files.images import decode_with_zoom
@@ -15,7 +14,7 @@ from lenet.review.results import Results
 from lenet.review.review import Review
 from lenet.scoring import workbook
 from lenet.scoring.pages import sheets
-from lenet.scoring.pages.rows import wants_picture, with_pictures
+from lenet.scoring.pages.rows import tables_in, wants_picture, with_pictures
 from lenet.scoring.results import WRITERS
 from lenet.vision.thumbnails import to_grey
 
@@ -37,8 +36,7 @@ def write(review: Review, path: Path, suffix: str) -> None:
     with review.lock:
         results, table = review.results, review.corrected()
     if suffix == workbook.SUFFIX and results.is_of_pages:
-        starts = (pc.field("row") == 1) & (pc.field("column") == 1)
-        sheets.write(path, _pages(table, results), results.plan, len(table.filter(starts | pc.field("box").is_null())))
+        sheets.write(path, _pages(table, results), results.plan, tables_in(table) + table["box"].null_count)
     else:
         workbook.check_room(results.path.with_suffix(suffix), len(table))
         WRITERS[suffix](iter(table.to_batches(_ROWS_AT_ONCE)), path, results.source.ids_are_names)

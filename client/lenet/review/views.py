@@ -8,6 +8,7 @@ from lenet.pages.rows import Row
 from lenet.results import Reason
 from lenet.review.pictures import Pictures
 from lenet.review.review import Review
+from lenet.scoring.pages.rows import title_of
 from lenet.scoring.workbook import ANSWERED_BY, PERSON
 
 View = dict[str, Any]
@@ -74,7 +75,7 @@ class Views:
         is_theirs = now[ANSWERED_BY] == PERSON
         return {
             "number": number,
-            "title": _title_of(row),
+            "title": _name_of(row),
             "status": now["status"],
             "isTheirs": is_theirs,
             "isOpen": self._review.is_open(number),
@@ -115,15 +116,11 @@ class Views:
             return {"title": f"Images {numbers[0] + 1:,} to {numbers[-1] + 1:,}", "cells": cells}
         top = rows[numbers[0]]
         trouble = {} if top["box"] else {"trouble": top["error"]}
-        return {"title": _page_title(top), "cells": cells} | trouble | self._whole(sheet)
+        return {"title": title_of(top), "cells": cells} | trouble | self._whole(sheet)
 
 
-def _page_title(row: Row) -> str:
-    return f"{row['file']}, page {row['page']}"
-
-
-def _title_of(row: Row) -> str:
+def _name_of(row: Row) -> str:
     if "outline" not in row:
         return str(row["id"])
     place = [f"table {row['table']}, row {row['row']}, column {row['column']}"] if row["table"] else []
-    return " \N{MIDDLE DOT} ".join([_page_title(row), *place, *filter(None, [row["field"]])])
+    return " \N{MIDDLE DOT} ".join([title_of(row), *place, *filter(None, [row["field"]])])

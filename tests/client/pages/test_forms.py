@@ -1,5 +1,7 @@
 import asyncio
 import io
+import multiprocessing
+from contextlib import closing
 from functools import partial
 
 import cv2
@@ -11,8 +13,10 @@ from benchmarks.forms import tally_forms
 from lenet import AsyncClient, Client, InputError, ModelError
 from lenet.model import shipped
 from lenet.pages.drafting import draft_template
+from lenet.pages.extraction import Preparer
 from lenet.pages.fillers import is_filler
 from lenet.pages.template import read_template
+from lenet.workers import cores
 from tests import forms
 from tests.support import framed, png
 
@@ -139,6 +143,25 @@ def test_pages_come_from_files_and_from_memory(client, filled, tmp_path):
             return [page.fields["total"].label async for page in other.extract(pdf.getvalue(), template=template)]
 
     assert asyncio.run(in_asyncio()) == ["049", "5"]
+
+
+@pytest.mark.skipif(cores() < 2, reason="with one core no worker is started")
+def test_a_long_stack_goes_on_in_other_processes_and_in_order(client, filled, tmp_path, monkeypatch):
+    monkeypatch.setattr("lenet.workers._PATIENCE", 1e-9)
+    here, prepared = [], Preparer._prepared
+    monkeypatch.setattr(Preparer, "_prepared", lambda *given: here.append(1) or prepared(*given))
+    (scans := tmp_path / "scans").mkdir()
+    for number, content in enumerate([png(filled("X42", "  7", "049")), png(filled("XX2", "XX3", "XX5"))] * 200):
+        (scans / f"{number:03}.png").write_bytes(content)
+    others = set(multiprocessing.active_children())
+    with closing(client.extract(scans, template=forms.template_in(tmp_path))) as pages:
+        for number, page in enumerate(pages):
+            assert (page.file, page.fields["total"].label) == (f"{number:03}.png", ("049", "5")[number % 2])
+            if number > len(here) + 4:
+                break
+    assert number > len(here) + 4
+    del pages
+    assert set(multiprocessing.active_children()) <= others
 
 
 def test_a_named_model_reads_its_kind_and_the_usual_one_the_other(other_repository, filled, tmp_path):

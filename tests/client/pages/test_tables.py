@@ -11,7 +11,7 @@ from lenet.pages import doubts
 from lenet.pages.crops import MARGIN
 from lenet.pages.grids import Grid
 from lenet.pages.outlines import cut_out
-from lenet.pages.tables import prepare_tables, read_tables
+from lenet.pages.tables import prepare_tables, read_tables, read_variants
 
 
 @pytest.fixture(scope="module")
@@ -19,9 +19,9 @@ def reader(client):
     return client.for_fields()
 
 
-def tables_of(reader, picture, zoom=1.0, columns=None):
+def tables_of(reader, picture, zoom=1.0):
     prepared = pickle.loads(pickle.dumps(prepare_tables(reader.reader, picture, zoom)))
-    return read_tables(prepared, reader.answer, columns)
+    return read_tables(prepared, reader.answer)
 
 
 @pytest.mark.parametrize("turns", range(4))
@@ -58,10 +58,17 @@ def test_no_cell_is_accepted_where_the_first_two_rows_run_together(reader):
     assert not [cell for cell in table.cells if cell.status is Status.OK]
 
 
-def test_a_column_can_have_rules_of_its_own(reader):
-    sheet = drawn(Form(empty=0))
-    (table,) = tables_of(reader, sheet.picture, columns={3: reader.for_fields(pattern=r"\d{7}").answer})
-    assert {cell.column for cell in table.cells if cell.status is Status.OK} == {2, 4, 5}
+def test_a_column_can_have_rules_of_its_own_and_only_it_is_read_twice(reader):
+    page, counts = prepare_tables(reader.reader, drawn(Form(empty=0)).picture), []
+
+    def counting(client):
+        return lambda prepared: counts.append(len(prepared)) or client.answer(prepared)
+
+    usual, own = counting(reader), counting(reader.for_fields(pattern=r"\d{7}"))
+    (tables,) = read_variants(page, reader.answer, [lambda _: usual, lambda column: own if column == 3 else usual])
+    accepted = [{cell.column for cell in table.cells if cell.status is Status.OK} for table in tables]
+    assert accepted == [{2, 3, 4, 5}, {2, 4, 5}]
+    assert counts == [len(tables[0].cells), tables[0].rows]
 
 
 def test_tables_come_in_reading_order_on_a_turned_page(reader):

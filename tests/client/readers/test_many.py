@@ -22,7 +22,7 @@ needs_cores = pytest.mark.skipif(cores() < 2, reason="with one core no worker is
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(many, "_PATIENCE", 1e-9)
+    monkeypatch.setattr("lenet.workers._PATIENCE", 1e-9)
     monkeypatch.setattr(many, "CHUNK", 9)
 
 
@@ -84,7 +84,7 @@ def never(*_):
 def test_a_small_call_starts_no_process(client, pictures, monkeypatch):
     monkeypatch.setattr("lenet.workers.ProcessPoolExecutor", never)
     monkeypatch.setattr(many, "CHUNK", 1)
-    monkeypatch.setattr(many, "_PATIENCE", 60)
+    monkeypatch.setattr("lenet.workers._PATIENCE", 60)
     assert len(list(client.predict_many(pictures))) == 7
 
 

@@ -38,7 +38,7 @@ def _shown(job: Job, stack: Stack, progress: Progress) -> Iterator[dict[str, Any
     for done, (page, image) in enumerate(zip(pages_of(job.batches()), images, strict=False), 1):
         cells, trouble = [cell for cell in page if cell["box"]], trouble_of(page)
         doubts = Counter(cell["reason"] for cell in cells if cell["status"] in (Status.REVIEW, Status.ERROR))
-        shown = {"title": title_of(page), "trouble": trouble, "doubts": doubts}
+        shown = {"title": title_of(page[0]), "trouble": trouble, "doubts": doubts}
         shown["statuses"] = Counter(cell["status"] for cell in cells)
         if drawn < MOST_DRAWN and (job.rows <= MOST_DRAWN or trouble or doubts):
             shown, drawn = shown | _drawn(image, cells), drawn + 1

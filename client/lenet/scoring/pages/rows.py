@@ -6,6 +6,7 @@ from typing import Any
 
 import cv2
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lenet.arrays import Pixels
 from lenet.client import Client
@@ -92,5 +93,10 @@ def trouble_of(page: list[Row]) -> Row | None:
     return page[0] if page[0]["box"] is None else None
 
 
-def title_of(page: list[Row]) -> str:
-    return f"{page[0]['file']}, page {page[0]['page']}"
+def title_of(row: Row) -> str:
+    """Of its page."""
+    return f"{row['file']}, page {row['page']}"
+
+
+def tables_in(cells: pa.RecordBatch | pa.Table) -> int:
+    return len(cells.filter((pc.field("row") == 1) & (pc.field("column") == 1)))

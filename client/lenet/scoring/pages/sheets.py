@@ -185,7 +185,8 @@ class _Tables:
         places = []
         if trouble := trouble_of(page):
             places.append(self._begin(page, "", 1))
-            self._cells.text(self._sheet, self._row, 0, f"{title_of(page)}: {trouble['error']}", font_color="#9C0006")
+            told = f"{title_of(trouble)}: {trouble['error']}"
+            self._cells.text(self._sheet, self._row, 0, told, font_color="#9C0006")
             self._row += 2
         tables = [list(cells) for number, cells in groupby(page, lambda cell: cell["table"]) if number]
         for number, cells in enumerate(tables, 1):
@@ -208,7 +209,7 @@ class _Tables:
             self._row, self._widths = 0, []
         place = f"'{self._sheet.name}'!A{self._row + 1}"
         if self._is_stacked and (part or rows > 1 or not trouble_of(page)):
-            self._cells.text(self._sheet, self._row, 0, ", ".join(filter(None, [title_of(page), part])), **_BOLD)
+            self._cells.text(self._sheet, self._row, 0, ", ".join(filter(None, [title_of(page[0]), part])), **_BOLD)
             self._row += 1
         return place
 

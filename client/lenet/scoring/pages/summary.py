@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from lenet.datasets import Dataset
 from lenet.results import Reason, Status
 from lenet.scoring.job import Job
-from lenet.scoring.pages.rows import cell_rows
+from lenet.scoring.pages.rows import cell_rows, tables_in, title_of
 from lenet.scoring.summary import Summary
 
 _TROUBLES = {
@@ -25,12 +25,12 @@ def summarise(job: Job, stack: Dataset, model: str, min_confidence: float) -> Su
     for batch in map(cell_rows, job.batches()):
         statuses.update(batch["status"].to_pylist())
         reasons.update(filter(None, batch["reason"].to_pylist()))
-        tables += len(batch.filter((pc.field("row") == 1) & (pc.field("column") == 1)))
+        tables += tables_in(batch)
         troubled = batch.filter(pc.field("box").is_null() | (pc.field("reason") == Reason.CHECK.value))
         columns = (troubled[name].to_pylist() for name in ("reason", "file", "page"))
         for reason, file, page in dict.fromkeys(zip(*columns, strict=True)):
             troubles[reason] += 1
-            examples.setdefault(reason, f"{file}, page {page}")
+            examples.setdefault(reason, title_of({"file": file, "page": page}))
     notes = [
         f"pages that {words}: {troubles[reason]:,}, such as {examples[reason]}"
         for reason, words in _TROUBLES.items()
