@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from lenet_cli.options import Parser
-from lenet_cli.score import finish, job_options, model_and_statuses
+from lenet_cli.score import finish, job_options, model_and_statuses, start_workers
 from lenet_cli.terminal import print_table, progress_bars, say
 
 
@@ -18,6 +18,7 @@ def extract(arguments: list[str]) -> int:
     parser.add_model()
     given = parser.parse(arguments)
 
+    start_workers(given, "lenet.pages.extraction")
     from lenet import scoring
     from lenet.pages.extraction import Plan
 

@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
+from lenet.workers import warm_up
 from lenet_cli.options import Parser
 from lenet_cli.terminal import SOME_UNREADABLE, print_table, progress_bars, say
 
@@ -23,6 +24,7 @@ def score(arguments: list[str]) -> int:
     parser.add_model()
     given = parser.parse(arguments)
 
+    start_workers(given)
     from lenet import scoring
     from lenet.datasets import open_dataset
 
@@ -41,6 +43,11 @@ def score(arguments: list[str]) -> int:
         reading = client.for_fields(given.length, given.pattern) if client.reads_fields else client
         figures = scoring.score(reading, dataset, given.out, progress=progress, **job_options(given))
     return finish(figures, _rows(figures), given.out)
+
+
+def start_workers(given: argparse.Namespace, *modules: str) -> None:
+    if given.engine != "ray":
+        warm_up("lenet.readers", "lenet.runtime.embedded", *modules)
 
 
 def job_options(given: argparse.Namespace) -> dict[str, Any]:

@@ -47,8 +47,9 @@ def progress_bars(after: float = 0) -> Iterator["Progress"]:
 
     class Rate(rich.ProgressColumn):
         def render(self, task: rich.Task) -> Text:
-            speed = task.finished_speed or task.speed
-            return Text(f"{speed:,.0f}/s" if speed else "")
+            """Since the start: Rich's own is between updates, which come in bursts."""
+            done, seconds = task.completed - task.fields["first"], task.finished_time or task.elapsed
+            return Text(f"{done / seconds:,.{int(done < 10 * seconds)}f}/s" if done and seconds else "")
 
     columns = ("{task.description}", rich.BarColumn(), rich.MofNCompleteColumn(), Rate())
     remaining = rich.TimeRemainingColumn(elapsed_when_finished=True)
@@ -60,7 +61,7 @@ def progress_bars(after: float = 0) -> Iterator["Progress"]:
             return
         if task not in tasks:
             bars.start()
-            tasks[task] = bars.add_task(task, completed=done)
+            tasks[task] = bars.add_task(task, completed=done, first=done)
         bars.update(tasks[task], completed=done, total=total)
 
     try:

@@ -14,7 +14,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from importlib.machinery import ModuleSpec
 from itertools import chain, islice
-from multiprocessing.context import SpawnContext, SpawnProcess
+from multiprocessing.context import BaseContext, SpawnContext, SpawnProcess
 from typing import Any, Generic, TypeVar
 
 import cv2
@@ -28,6 +28,7 @@ Result = TypeVar("Result")
 _MOST_WORKERS = 16
 _PATIENCE = 0.4  # seconds of work that show a call to be long. A worker takes about as long to start.
 _shared: Any = None  # in a worker
+_warm: BaseContext | None = None
 _starting = threading.Lock()
 
 
@@ -47,6 +48,21 @@ class _Worker(SpawnProcess):
 
 class _WithoutMain(SpawnContext):
     Process = _Worker
+
+
+def warm_up(*modules: str) -> None:
+    """For a command, before its own slow start: one process imports these meanwhile, and workers are forked from it."""
+    global _warm
+    if sys.platform == "linux" and cores() > 1:
+        from multiprocessing import forkserver
+
+        os.environ["PYTHONSAFEPATH"] = "1"  # or it would import from the working folder first
+        forkserver.set_forkserver_preload(list(modules))
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # which it inherits
+        with suppress(OSError):  # it needs a socket in the temporary folder, and workers can do without it
+            forkserver.ensure_running()
+            _warm = multiprocessing.get_context("forkserver")
+        signal.signal(signal.SIGINT, handler)
 
 
 def cores() -> int:
@@ -152,9 +168,9 @@ class Crew(Generic[Shared, Job, Result]):
 
     @contextmanager
     def _pool(self) -> Iterator[Executor]:
-        # Forking is not safe beside the threads of gRPC, PyTorch and ONNX Runtime. Workers start with their first job.
+        # Forking this process is not safe beside the threads of gRPC, PyTorch and ONNX Runtime.
         context = SpawnContext() if getattr(self.work, "__module__", "") == "__main__" else _WithoutMain()
-        pool = ProcessPoolExecutor(self._workers, context, _start, (self.shared,))
+        pool = ProcessPoolExecutor(self._workers, _warm or context, _start, (self.shared,))
         try:
             yield pool
         except BrokenProcessPool as error:

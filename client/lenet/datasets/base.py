@@ -25,9 +25,9 @@ from lenet.errors import DatasetError, InputError, one_line
 from lenet.files.images import ImageLike
 
 MAX_SIDE = 4096  # of an image in an array or a table; a damaged header must not make us reserve gigabytes
-# Chunks of arrays are large, since they mostly take microseconds an image. Files take a millisecond or far more.
+# Chunks of arrays are large, since they mostly take microseconds an image. Files take hundreds, or far more.
 _ARRAY_ROWS, _ARRAY_BYTES = 2048, 4 << 20
-FILE_ROWS, FILE_BYTES = 128, 8 << 20
+FILE_ROWS, FILE_BYTES = 256, 8 << 20
 # The second stands for encryption and unknown methods, the third for names that are not the UTF-8 they claim to be.
 ZIP_DAMAGE = (zipfile.BadZipFile, RuntimeError, UnicodeDecodeError)
 _COMPRESSIONS: dict[bytes, Callable[[Any], Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}

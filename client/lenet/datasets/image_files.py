@@ -204,8 +204,9 @@ class Folder(ImageFiles):
         return walk("", frozenset([os.path.realpath(self.source)]))
 
     def _listing(self) -> Iterator[_Row]:
+        root = f"{self.source}{os.sep}"  # a Path for each of a million files is slow
         for name in self._paths():
-            path = os.path.join(self.source, name)  # noqa: PTH118 - a Path for each of a million files is slow
+            path = root + name
             try:
                 status = os.stat(path)  # noqa: PTH116
             except OSError:  # a broken link, which gets its error when it is read

@@ -88,7 +88,7 @@ class Opener:
             packed = not isinstance(images, Folder) and next(images.others(), None) is not None
             advice = ["if it holds arrays or tables, unpack it"] * packed
             raise DatasetError("; ".join([f"{images.source} holds no images", *images.notes, *advice]))
-        parts = set(map(folder_part, images.ids()))
+        parts = {folder_part(f"{folder}/") for folder in {name.rpartition("/")[0] for name in images.ids()}}
         if (kept := self.choice.kept(parts)) != parts:
             images.keep(lambda name: folder_part(name) in kept)
             images.notes += note_on(parts, kept)

@@ -156,7 +156,7 @@ class Finder:
 
 
 def _findings(network: Network, thumbnails: dict[int, Pixels], views: dict[int, Box]) -> Iterator[tuple[int, Finding]]:
-    by_shape = defaultdict[tuple[int, ...], list[int]](list)
+    by_shape = defaultdict(list)
     for row, small in thumbnails.items():
         by_shape[small.shape].append(row)
     for (height, width), rows in by_shape.items():
