@@ -13,7 +13,18 @@ from numpy.typing import NDArray
 from lenet.arrays import Pixels
 from lenet.pages import ruling
 from lenet.pages.flattening import Flat, Points, flattened
-from lenet.pages.lines import BESIDE, Lines, by_chance, density_of, index, merits_of, shares_of, sides_of, writing_of
+from lenet.pages.lines import (
+    BESIDE,
+    Lines,
+    by_chance,
+    density_of,
+    erased,
+    index,
+    merits_of,
+    shares_of,
+    sides_of,
+    writing_of,
+)
 from lenet.pages.ruling import Mask
 
 # Pixels at which a page is looked at: those of an A4 sheet at 60 to the inch, at 144, and if need be at 288.
@@ -90,7 +101,8 @@ def _in_part(flat: Flat) -> list[Grid]:
     dark, grids = flat.dark.copy(), list[Grid]()
     while flat.is_ruled_beyond([grid.corners for grid in grids]) or not grids:
         ink, upright = cv2.blur(dark, (2, 2)) > ruling.INK, np.asarray(cv2.transpose(dark), np.uint8)
-        if not (found := list(_grids(flat, [Lines.traced(dark, ink), Lines.traced(upright, ink.T)]))):
+        traced = [Lines.traced(dark, ink), Lines.traced(upright, ink.T)]
+        if not (found := list(_grids(flat, traced, traced))):
             break
         for grid in found:
             hull = cv2.convexHull(grid.corners.reshape(-1, 2).round().astype(np.int32))
@@ -99,7 +111,8 @@ def _in_part(flat: Flat) -> list[Grid]:
     return grids
 
 
-def _grids(flat: Flat, traced: list[Lines], partings: int = 2) -> Iterator[Grid]:
+def _grids(flat: Flat, traced: list[Lines], everywhere: list[Lines], partings: int = 2) -> Iterator[Grid]:
+    """From the `traced` lines. A table may turn out to reach further, and then to need some of those `everywhere`."""
     if not all(traced):
         return
     # The boldest lines are rules. All are then judged by how they meet the rules across them, and once more.
@@ -119,11 +132,11 @@ def _grids(flat: Flat, traced: list[Lines], partings: int = 2) -> Iterator[Grid]
     runs = [_runs(lines, rules[1 - axis]) for axis, lines in enumerate(rules)]
     for run in product(*runs):
         if not partings or list(map(len, run)) == list(map(len, rules)):
-            if grid := _grid(flat, list(run), traced, side):
+            if grid := _grid(flat, list(run), everywhere, side):
                 yield grid
         else:  # what is a rule is judged again, within this table alone
             within = [_within(*each) for each in zip(traced, run, rules, strict=True)]
-            yield from _grids(flat, within, partings - 1)
+            yield from _grids(flat, within, everywhere, partings - 1)
 
 
 def _within(traced: Lines, run: Lines, rules: Lines) -> Lines:
@@ -233,7 +246,7 @@ def _sifted(lines: Lines, others: Lines, side: float) -> tuple[Lines, Lines]:
 def _with_faint(lines: Lines, others: Lines, traced: Lines, crossing: Lines) -> Lines:
     """With the rules that are barely there. One that the spacing does not call for is unsure."""
     pitch, side = lines.pitch, min(lines.pitch, others.pitch)
-    merits = merits_of(traced, others)
+    merits, usual = merits_of(traced, others), np.median(merits_of(lines, others))
     for line in np.argsort(-merits)[: int((merits >= _POSSIBLE).sum())]:
         place, places = traced.places[line], lines.places
         if not places[0] < place < places[-1] or np.abs(np.r_[places, crossing.places] - place).min() < _DOUBLE * side:
@@ -241,10 +254,12 @@ def _with_faint(lines: Lines, others: Lines, traced: Lines, crossing: Lines) -> 
         after = places.searchsorted(place)
         steps = np.array([place - places[after - 1], places[after] - place]) / pitch
         is_even = np.abs(steps - np.maximum(steps.round(), 1)).max() < 1.5 * _EVEN
-        could_be = is_even or (1 < after < len(lines) - 1 and steps.min() > _SHORT)
-        with_it = lines.adding(traced.paths[line], unsure=not is_even)
-        if could_be and not _runs_through_writing(with_it[after : after + 1], side)[0]:
-            lines = with_it
+        is_as_worn = usual < _WHOLE and merits[line] > _SURE * usual
+        if is_even or is_as_worn or (1 < after < len(lines) - 1 and steps.min() > _SHORT):
+            # What is left of a broken rule is dark, and would pass for the writing that it runs through.
+            with_it = replace(lines, ink=erased(lines.ink, traced[line : line + 1]))
+            with_it = with_it.adding(traced.paths[line], unsure=not is_even)
+            lines = lines if _runs_through_writing(with_it[after : after + 1], side)[0] else with_it
     return lines
 
 

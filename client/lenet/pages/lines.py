@@ -132,16 +132,19 @@ def by_chance(lines: Lines, others: Lines) -> float:
 
 def writing_of(ink: Mask, level: Lines, upright: Lines) -> Mask:
     """The ink without the rules. This only serves to judge the grid: cells are read with all their ink."""
-    writing = ink.copy()
-    for lines, mask in ((level, writing), (upright, writing.T)):
-        rows, columns = index(lines.paths, len(mask)), np.arange(mask.shape[1])
-        for way in (-1, 1):
-            is_rule = np.ones(len(lines), bool)
-            for offset in range(ruling.THICKEST):
-                mask[np.clip(rows[is_rule] + way * offset, 0, len(mask) - 1), columns] = False
-                if offset:
-                    is_rule &= ruling.along(lines.ink, lines.paths, way * (offset - 1)).mean(axis=1) > 0.5
-    return writing
+    return erased(erased(ink, level).T, upright).T
+
+
+def erased(ink: Mask, lines: Lines) -> Mask:
+    """A copy without that of those lines, however thick each is."""
+    mask, rows, columns = ink.copy("K"), index(lines.paths, len(ink)), np.arange(ink.shape[1])
+    for way in (-1, 1):
+        is_rule = np.ones(len(lines), bool)
+        for offset in range(ruling.THICKEST):
+            mask[np.clip(rows[is_rule] + way * offset, 0, len(mask) - 1), columns] = False
+            if offset:
+                is_rule &= ruling.along(lines.ink, lines.paths, way * (offset - 1)).mean(axis=1) > 0.5
+    return mask
 
 
 def density_of(lines: Lines, others: Lines, start: float = 0, stop: float = 1) -> Floats:

@@ -69,6 +69,11 @@ def test_rules_of_every_kind_are_found(change):
     assert miscounted(only_grid(drawn(replace(NUMBERS, **change)))) == [[], []]
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_a_broken_rule_is_not_taken_for_writing_and_lost(seed):
+    only_grid(drawn(replace(NUMBERS, worn=0.25), seed))
+
+
 def test_a_column_of_ones_is_no_rule():
     sheet = drawn(replace(NUMBERS, empty=1))
     for x, y in sheet.middles.reshape(-1, 2).astype(int):
