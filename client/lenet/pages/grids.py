@@ -167,7 +167,10 @@ def _grid(flat: Flat, rules: list[Lines], traced: list[Lines], side: float) -> G
     is_letter = side < _CRAMPED and written.size < _FEW_CELLS and sides_of(level, upright).mean() < _WHOLE
     if is_texture or is_letter or (min(written.shape) == 1 and not written.any()):  # a tint, or a bar
         return None
-    doubtful = _doubtful(level, upright, crossing[0], flat.is_beyond, side) | (drawn < _RAGGED)
+    # Where most rules are worn, the few that were sure at first are only the best of them.
+    inner = [sides_of(lines[1:-1], others).ravel() for lines, others in (rules, rules[::-1]) if len(lines) > 2]
+    is_ragged = min(drawn, np.concatenate(inner).mean() if inner else 1) < _RAGGED
+    doubtful = _doubtful(level, upright, crossing[0], flat.is_beyond, side) | is_ragged
     doubtful |= _doubtful(upright, level, crossing[1], flat.is_beyond.T, side).T
     doubtful |= density_of(replace(level, ink=flat.is_beyond), upright) > BESIDE
     miscounted = level.unsure[:-1] | level.unsure[1:], upright.unsure[:-1] | upright.unsure[1:]
