@@ -139,10 +139,7 @@ class Characters(Composer):
         small = scaled(ink, max(round(zoom * width), 2), max(round(zoom * height), 2))
         shape = np.pad(small, [((side - length) // 2, (side - length + 1) // 2) for length in small.shape])
         shape = glyphs.stretched(np.asarray(cv2.GaussianBlur(shape, (3, 3), dice.uniform(0.3, 0.7)), np.uint8))
-        verdicts = {Verdict.WRITING, Verdict.LIGHT} if (is_light := dice.chance(0.5)) else {Verdict.WRITING}
-        return Scene(
-            shape if is_light else ~shape, shape, label, frozenset(verdicts), Area(0, 0, side, side, side), side, shape
-        )
+        return self.as_it_is(shape, label, Area(0, 0, side, side, side), side, light=dice.chance(0.5))
 
     def _crowd(self, pad: Pad, label: str) -> Margins:
         """Cut from a line: the picture's edges go through its neighbours."""

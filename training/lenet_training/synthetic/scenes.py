@@ -152,6 +152,11 @@ class Composer:
             picture, verdicts = ~picture, verdicts | ({Verdict.LIGHT} if text else set())
         return Scene(picture, sheet.shape, text, frozenset(verdicts), laid.area, sheet.unit, sheet.ink)
 
+    def as_it_is(self, shape: Pixels, text: str, area: Area, unit: float, *, light: bool) -> Scene:
+        """With no form and no camera."""
+        verdicts = frozenset({Verdict.WRITING, Verdict.LIGHT} if light else {Verdict.WRITING})
+        return Scene(shape if light else ~shape, shape, text, verdicts, area, unit, shape)
+
     def _caption(self, laid: Laid) -> None:
         """Small print along the top or the bottom, which is a part of the form."""
         sheet, size, dice = laid.sheet, self.dice.uniform(0.2, 0.4), self.dice
@@ -240,7 +245,7 @@ class Composer:
     def bare_strokes(self) -> Scene:
         """A 1 or a sign of ruler-straight strokes, with nothing else to show that it is writing."""
         dice, pad, margins = self.dice, self.pad(Style.STRAIGHT), self.margins()
-        pad.hand = replace(pad.hand, slant=0, pen=(pen := min(pad.hand.pen, dice.scale(0.008, 0.2))), heavy=pen)
+        pad.hand = replace(pad.hand, slant=0, pen=(pen := dice.scale(0.008, 0.2)), heavy=pen)
         sign = dice.weighted({"1": 7, "=": 2, "+": 0.4, "7": 0.4, "4": 0.3})
         if sign == "1":
             pad.draw(-1j, 0, straight=True)
@@ -253,14 +258,19 @@ class Composer:
         else:
             pad.write(sign)
         laid = self.lay(pad.inked(), margins, zoom=dice.choice((1, dice.uniform(2, 5))))
-        return self.finished(laid, sign, set(), clean=dice.chance(0.6), bordered=min(astuple(margins)) > 0.3)
+        if dice.chance(0.5):  # from a drawing program, and so as sharp as a printed rule
+            shape = np.asarray(255 * (laid.sheet.shape > laid.sheet.shape.max() // 2), np.uint8)
+            if sign == "1" and dice.chance(0.6):  # with square ends
+                shape[Box.around(shape).slices] = 255
+            return self.as_it_is(shape, sign, laid.area, laid.sheet.unit, light=dice.chance(0.25))
+        return self.finished(laid, sign, set(), clean=dice.chance(0.4), bordered=min(astuple(margins)) > 0.3)
 
     def _around_a_1(self, pen: float) -> Margins:
         dice = self.dice
         match dice.weighted({"tight": 4, "loose": 4, "full height": 1.5}):
             case "tight":  # in only a few proportions, since a batch holds thumbnails of one shape
                 above = dice.choice((0, dice.uniform(0, 0.12)))
-                side = max((1 + pen + 2 * above) / dice.choice((2.5, 3.5, 5, 7)) - pen, 0.04) / 2
+                side = max((1 + pen + 2 * above) / dice.choice((2.5, 3.5, 5, 7, 10)) - pen, 0.04) / 2
                 return Margins(side, above, side, above)
             case "loose":
                 side, above = dice.scale(0.3, 3), dice.uniform(0.1, 0.9)
