@@ -15,6 +15,7 @@ import cv2
 import numpy as np
 
 from lenet.arrays import Floats, Pixels
+from lenet.vision import mnist
 from lenet.vision.box import Box
 from lenet.vision.thumbnails import thumbnail
 
@@ -60,13 +61,14 @@ class Sight:
     area: int  # of a thumbnail
     enough: int  # rows of a thumbnail that the writing must fill, or it gets a closer look
     margins: tuple[float, float]  # of that view, sideways and up and down, in heights of the writing
-    icon: int = 0  # a picture that fits a square of this side is first seen in one; a larger would show no more
+    # Squares of these sides are first seen at their own size. Their character fills them, so more would show no more.
+    icons: tuple[int, ...] = ()
 
     def first_area(self, view: Box) -> int:
-        return self.icon**2 if view.size <= self.icon else self.area
+        return view.width**2 if view.width == view.height and view.width in self.icons else self.area
 
 
-CHARACTER_SIGHT = Sight(48 * 48, 24, (0.3, 0.3), icon=32)
+CHARACTER_SIGHT = Sight(48 * 48, 24, (0.3, 0.3), icons=mnist.SIDES)
 LINE_SIGHT = Sight(60 * 60, 11, (1.5, 0.7))
 STRIP_SIGHT = Sight(90 * 90, 22, (1.5, 0.5))  # the ink itself is read, so it must be sharp
 
