@@ -1,6 +1,7 @@
 """What scenes of a line and of a character have in common: a writer, a sheet, and the truth about the picture."""
 
 import logging
+import math
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import astuple, dataclass, field, replace
@@ -281,8 +282,8 @@ class Composer:
 
     def empty(self) -> Scene:
         """Now and then with the feet or the heads of the lines above and below."""
-        if self.roomy and self.dice.chance(0.12):
-            return self._speck()
+        if self.roomy and self.dice.chance(0.2):
+            return self._speck() if self.dice.chance(0.6) else self._box_edge()
         dice, laid = self.dice, self.lay(self.pad().inked(), self.margins())
         sheet = laid.sheet
         if self.roomy and dice.chance(0.45):
@@ -305,6 +306,16 @@ class Composer:
         area = Area(unit * left, unit * top, unit * (left + width), unit * (top + 1), unit * (top + 1))
         stationery.stand_in(sheet, area, dice)
         return Laid(sheet, area, 0)
+
+    def _box_edge(self) -> Scene:
+        """As sharp and as bare as a drawn 1, but from top to bottom and at the picture's side."""
+        dice, height = self.dice, round(self.dice.scale(24, 260))
+        width, thickness = round(height * dice.scale(0.6, 2.2)), math.ceil(height * dice.scale(0.004, 0.05))
+        picture, nothing = np.full((height, width), 255, np.uint8), np.zeros((height, width), np.uint8)
+        for side in dice.choice(((picture,), (picture[:, ::-1],), (picture, picture[:, ::-1]))):
+            side[:, round(width * dice.uniform(0, 0.14)) :][:, :thickness] = 0
+        area = Area(0, 0, width, height, height)
+        return Scene(~picture if dice.chance(0.2) else picture, nothing, "", frozenset(), area, height, nothing)
 
     def _speck(self) -> Scene:
         """What a closer look at dirt shows."""
