@@ -13,7 +13,6 @@ from lenet.vision.mnist import BOX
 # MNIST's centre of mass is pixel 14 of 28, half a pixel beyond the middle.
 _CENTRE = SIDE // 2
 _MIN_STROKE = 2.0  # pixels in the box; MNIST's pen is about 2.5
-_CURVED = 1.08  # an outline, over the length of the sum of its sideways and upward parts: 1 for a bar, 1.11 for a ring
 _OVERSAMPLE = 3  # strokes are thickened at this multiple of the box's size
 
 
@@ -38,9 +37,8 @@ def fitted(ink: Pixels, aspect: float = 1) -> Pixels:
 
 def stroke_width(ink: MatLike) -> float:
     """In pixels, from 8-bit ink. A stroke's area is its length times its width, and its outline twice its length."""
-    sideways, upwards = cv2.spatialGradient(ink)
-    outline = _CURVED * math.hypot(cv2.norm(sideways, cv2.NORM_L1), cv2.norm(upwards, cv2.NORM_L1)) / 8
-    return 2 * cv2.norm(ink, cv2.NORM_L1) / max(outline, 1)
+    sideways, upwards = cv2.norm(ink[:, 1:], ink[:, :-1], cv2.NORM_L1), cv2.norm(ink[1:], ink[:-1], cv2.NORM_L1)
+    return 2 * cv2.norm(ink, cv2.NORM_L1) / max(math.hypot(sideways, upwards), 1)
 
 
 def lack_of_boldness(stroke: float, oversample: int) -> int:
