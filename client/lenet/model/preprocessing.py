@@ -22,9 +22,9 @@ class Preprocessing(NamedTuple):
 
 
 PREPROCESSINGS = {
-    HANDWRITING: Preprocessing((1, SIDE, SIDE), version=3),
-    LINE: Preprocessing((1, SIDE, ANY), version=2),
-    FIELD: Preprocessing((1, SIDE, ANY), version=3),
+    HANDWRITING: Preprocessing((1, SIDE, SIDE), version=4),
+    LINE: Preprocessing((1, SIDE, ANY), version=3),
+    FIELD: Preprocessing((1, SIDE, ANY), version=4),
     GREY: Preprocessing((1, SIDE, SIDE), version=1),
     COLOUR: Preprocessing((3, SIDE, SIDE), version=1),
     CHARACTER_THUMBNAIL: Preprocessing((1, ANY, ANY), version=1),

@@ -22,7 +22,7 @@ from lenet.readers.prepared import cause_of
 from lenet.results import Reason
 from lenet.vision.thumbnails import to_grey
 
-VERSION = 1  # of how pages are cut and their answers put together; a job of another is begun again
+VERSION = 2  # of how pages are cut and their answers put together; a job of another is begun again
 
 _NO_TABLE = "no ruled table was found on this page"
 _NO_FIT = "this page does not fit the template's page"

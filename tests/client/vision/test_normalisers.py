@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image, ImageDraw
 
-from lenet import Status
+from lenet import Client, Status
 from lenet.vision.normalisers import find_characters, find_lines, find_strips
 from tests import scenes
 from tests.scenes import SCENES, ink_of
@@ -26,9 +26,9 @@ class TestScenes:
     def test_the_digit_is_read(self, client, clear, name):
         rng = np.random.default_rng(0)
         rows = list(
-            client.predict_many(SCENES[name](ink_of(digit, rng.integers(30, 90)), rng) for digit, _ in clear[::5])
+            client.predict_many(SCENES[name](ink_of(digit, rng.integers(30, 90)), rng) for digit, _ in clear[::2])
         )
-        labels = [label for _, label in clear[::5]]
+        labels = [label for _, label in clear[::2]]
         assert [row for row, label in zip(rows, labels, strict=True) if row.label not in ("", label)] == []
         assert sum(row.status is Status.OK for row in rows) >= 0.9 * len(rows)
 
@@ -73,7 +73,6 @@ def drawing(*strokes, size=(400, 400), width=6):
     return picture
 
 
-LIKE_A_RULE = pytest.mark.xfail(reason="a limit in docs/accuracy.md: taken for printed rules, so blank", strict=True)
 SEVEN = [(130, 100), (270, 100), (180, 310)]
 
 
@@ -100,7 +99,7 @@ def test_hairline_to_marker(client, label, strokes, width):
         drawing([(60, 100), (60, 300)]),
         drawing([(200, 100), (200, 300)], [(20, 0), (20, 400)], [(380, 0), (380, 400)]),
         drawing([(200, 100), (200, 300)], [(0, 300), (400, 300)]),
-        pytest.param(drawing([(8, 0), (8, 90)], size=(17, 90)), marks=LIKE_A_RULE),
+        drawing([(8, 0), (8, 90)], size=(17, 90)),
     ],
     ids=["full height", "off centre", "between edges", "standing on a line", "cropped tight"],
 )
@@ -114,8 +113,23 @@ def test_a_ring_around_a_digit_is_not_a_0(client):
     assert client.predict(picture).label == "7"
 
 
-def test_a_box_edge_is_not_a_1(client):
-    assert client.predict(drawing([(20, 0), (20, 400)])).status is Status.BLANK
+@pytest.mark.parametrize("call", [Client.predict, Client.read])
+@pytest.mark.parametrize("width", [1, 6])
+@pytest.mark.parametrize("x", [5, 20, 385])
+def test_a_box_edge_is_not_a_1(client, call, width, x):
+    assert call(client, drawing([(x, 0), (x, 400)], width=width)).status is Status.BLANK
+
+
+@pytest.mark.parametrize("size", [(90, 60), (200, 200), (600, 250), (400, 400)])
+def test_a_lone_hairline_1_is_read(client, size):
+    x, height = size[0] // 2, size[1]
+    assert client.read(drawing([(x, height // 5), (x, 4 * height // 5)], size=size, width=1)).guess == "1"
+
+
+@pytest.mark.parametrize("size", [(17, 90), (30, 100), (50, 260)])
+def test_a_1_from_edge_to_edge_is_never_read_as_blank(client, size):
+    x = size[0] // 2
+    assert client.read(drawing([(x, 0), (x, size[1])], size=size)).status is not Status.BLANK
 
 
 def test_bits_of_neighbours_are_left_out(client):
@@ -142,15 +156,15 @@ def test_a_minus_sign_does_not_vanish(client):
     [
         [[(100, 100), (300, 300)], [(300, 100), (100, 300)]],
         [[(200, 100), (200, 300)], [(100, 200), (300, 200)]],
-        pytest.param([[(100, 170), (300, 170)], [(100, 240), (300, 240)]], marks=LIKE_A_RULE),
+        [[(100, 170), (300, 170)], [(100, 240), (300, 240)]],
         [[(110, 300), (200, 90), (290, 300)], [(145, 225), (255, 225)]],
         [[(90, 300), (110, 100), (200, 240), (290, 100), (310, 300)]],
     ],
     ids=["x", "+", "=", "A", "M"],
 )
-def test_what_is_not_a_digit_is_rejected(client, strokes):
+def test_what_is_not_a_digit_is_neither_an_answer_nor_blank(client, strokes):
     row = client.predict(drawing(*strokes))
-    assert (row.status, row.label) == (Status.REJECTED, "")
+    assert row.reason in ("not_a_digit", "struck_out")  # a cross is also how things are struck out
 
 
 @pytest.mark.parametrize("side", [28, 64, 500])
