@@ -2,7 +2,6 @@
 
 import argparse
 import csv
-import os
 import subprocess
 import sys
 import tempfile
@@ -31,23 +30,21 @@ def tally_forms(client: Client, folder: Path) -> Counter[str]:
     return counts
 
 
-def job(pages: list[Path], count: int, suffix: str, options: list[str]) -> tuple[float, float, float]:
-    """The seconds of the whole command, those of its processors, and the most megabytes that it held."""
+def job(pages: list[Path], count: int, suffix: str, options: list[str]) -> tuple[float, float]:
+    """The seconds of the whole command, and the most megabytes that it held."""
     with tempfile.TemporaryDirectory() as scratch:
         (source := Path(scratch, "pages")).mkdir()
         for number in range(count):
             (source / f"{number:05}.jpg").symlink_to(pages[number % len(pages)].absolute())
         command = [sys.executable, "-m", "lenet_cli", "extract", str(source), "--out", f"{scratch}/out{suffix}"]
-        before, most = os.times(), 0.0
+        started, most = time.monotonic(), 0.0
         with subprocess.Popen([*command, *options], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
             while process.poll() is None:
                 most = max(most, megabytes(process.pid))
                 time.sleep(0.1)
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, command)
-        after = os.times()
-        busy = after.children_user + after.children_system - before.children_user - before.children_system
-        return after.elapsed - before.elapsed, busy, most
+        return time.monotonic() - started, most
 
 
 def main() -> None:
@@ -71,9 +68,9 @@ def main() -> None:
         folder = given.data / "pages" / name
         options = ["--template", str(folder / "template.toml")] * (folder / "template.toml").exists()
         for count in (100, 1000):
-            seconds, busy, most = job(sorted(folder.glob("*.jpg")), count, given.suffix, options)
-            rows.append([f"{name}, {count:,}", f"{seconds:.1f}", f"{busy:.1f}", f"{most:,.0f}"])
-        print_table(f"Jobs, to {given.suffix}", ["pages", "seconds", "CPU seconds", "MB"], rows)
+            seconds, most = job(sorted(folder.glob("*.jpg")), count, given.suffix, options)
+            rows.append([f"{name}, {count:,}", f"{seconds:.1f}", f"{most:,.0f}"])
+        print_table(f"Jobs, to {given.suffix}", ["pages", "seconds", "MB"], rows)
 
 
 if __name__ == "__main__":

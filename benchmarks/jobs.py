@@ -1,5 +1,6 @@
 """Single comparisons: Triton against a plain loop, real files core for core, two cores against one, and starting up."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -16,7 +17,7 @@ import tritonclient.grpc
 
 from benchmarks.doors import command
 from benchmarks.inputs import Inputs
-from benchmarks.timing import in_turn, print_table, rate, ratio
+from benchmarks.timing import Seconds, in_turn, print_table, rate, ratio
 from benchmarks.usual_loop import UsualLoop
 from lenet import Client
 from lenet.arrays import Floats, Pixels
@@ -93,15 +94,21 @@ def core_for_core(inputs: Inputs, data: Path, rounds: int) -> None:
 
 
 def two_cores(inputs: Inputs, count: int, rounds: int) -> None:
-    words = command("score", [inputs.folder(inputs.characters, count)], inputs.scratch, "--device", "cpu")
+    source, summary = inputs.folder(inputs.characters, count), inputs.scratch / "summary.json"
+    words = command("score", [source], inputs.scratch, "--device", "cpu", "--summary", str(summary))
     first, second, *_ = sorted(os.sched_getaffinity(0))
-    rivals: dict[str, Callable[[], object]] = {
-        allowed: partial(subprocess.run, ["taskset", "-c", allowed, *words], capture_output=True, check=True)
-        for allowed in (f"{first}", f"{first},{second}")
-    }
-    seconds = in_turn(rivals, rounds, warm_up=False).values()
-    row = [f"`lenet score` on {count:,} files", *(rate(count, times) for times in seconds), ratio(*seconds)]
-    print_table("Two cores", ["files a second", "one core", "two cores", "ratio"], [row])
+    scoring: Seconds = {f"{first}": [], f"{first},{second}": []}
+
+    def run(allowed: str) -> None:
+        subprocess.run(["taskset", "-c", allowed, *words], capture_output=True, check=True)
+        scoring[allowed].append(count / json.loads(summary.read_bytes())["images_per_second"])
+
+    whole = in_turn({allowed: partial(run, allowed) for allowed in scoring}, rounds, warm_up=False)
+    rows = [
+        [title, *(rate(count, times) for times in seconds.values()), ratio(*seconds.values())]
+        for title, seconds in {"the whole command": whole, "once they are listed": scoring}.items()
+    ]
+    print_table("Two cores", [f"`lenet score` on {count:,} files, a second", "one core", "two cores", "ratio"], rows)
 
 
 def where_the_time_goes(files: list[Path], rounds: int) -> None:

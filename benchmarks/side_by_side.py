@@ -57,7 +57,7 @@ def measure(
                 jobs.core_for_core(inputs, data, 5)
             jobs.where_the_time_goes(inputs.characters[:50] if quick else inputs.characters, few)
         if "cores" in parts and cores() > 1 and not quick:
-            jobs.two_cores(inputs, 50_000, few)
+            jobs.two_cores(inputs, 50_000, 5)
 
 
 def main() -> None:
