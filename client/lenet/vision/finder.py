@@ -51,7 +51,7 @@ _SLIGHTEST_DOUBT = 0.15
 _FIRM = 0.6  # the ink's mean, weighted by itself
 _STANDS_OUT = 48  # levels from a thumbnail's median
 _AROUND_INK = np.ones((5, 5), np.uint8)
-_PIXELS_AT_ONCE = 32 * 48 * 48  # so that a batch stays in the processor's cache
+_PIXELS_AT_ONCE = 16 * 48 * 48  # so that a batch stays in the processor's cache
 
 
 @dataclass(frozen=True)
