@@ -1,10 +1,12 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 import torch
 
 from lenet.model.card import Calibration
 from lenet.readers.picture import confidences
-from lenet_training.calibration import least_confidence
+from lenet_training.calibration import calibrate, least_confidence
 from lenet_training.distortions import distort
 from lenet_training.examples import Examples
 from lenet_training.inference import outputs_from
@@ -12,6 +14,7 @@ from lenet_training.likelihood import for_classes
 from lenet_training.muon import orthogonalise
 from lenet_training.recipe import Distortion, Thresholds
 from lenet_training.recipes import load_recipe
+from lenet_training.runs import load_run
 from lenet_training.synthetic import glyphs
 from lenet_training.synthetic.dice import Dice
 from lenet_training.tasks import Verdicts, task_of
@@ -66,6 +69,23 @@ def test_calibration_finds_the_model_that_made_the_classes_and_keeps_its_allowan
         accepted = sure >= least_confidence(Verdicts(~wrong, np.ones_like(wrong), sure), rubbish, allowed)
         used = max(wrong[accepted & ~rubbish].mean() / error, accepted[rubbish].mean() / let_in)
         assert 0.9 < used < 1.02
+
+
+@pytest.mark.parametrize(
+    ("wrong", "allowed", "is_kept"),
+    [(2, 0.01, True), (8, 0.01, False), (2, 0.001, False)],
+    ids=["chance", "clear", "strict"],
+)
+def test_a_fine_tuned_model_keeps_its_starts_threshold_unless_that_is_shown_too_low(sample, wrong, allowed, is_kept):
+    start, labels = load_run(), list(map(str, sample[1][:100]))
+    labels[:wrong] = [str(9 - int(label)) for label in labels[:wrong]]
+    thresholds = Thresholds(accepted_error=allowed, accepted_rubbish=0.01)
+    task = task_of(start.recipe.model_copy(update={"thresholds": thresholds}))
+    task.most_likely = lambda *_: (start.card.calibration.temperature, start.card.calibration.rubbish_distance)
+    real = task.examples(np.pad(sample[0][:100, None], ((0, 0), (0, 0), (2, 2), (2, 2))), labels, Counter(labels))
+    fitted, tuned = (calibrate(start.network, real, real[:0], task, one).min_confidence for one in (None, start))
+    assert fitted > start.card.calibration.min_confidence
+    assert tuned == (start.card.calibration.min_confidence if is_kept else fitted)
 
 
 def test_calibration_finds_the_temperature_of_a_softmax():

@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lenet.model.card import Calibration
+from lenet.review.spot_check import Estimate
 from lenet_training.examples import Examples
 from lenet_training.network import Network
 from lenet_training.recipe import Thresholds
+from lenet_training.runs import Run
 from lenet_training.tasks import Task, Verdicts
 
 # However few the errors, an answer that is more likely wrong than right is not `ok`. And a small validation part,
@@ -17,9 +19,11 @@ _LEAST_CONFIDENCE, _FEW, _LEAST_CONFIDENCE_IF_FEW = 0.5, 1000, 0.9
 _MOST_FITTED = 10_000  # examples; two constants need no more
 
 
-def calibrate(network: Network, real: Examples, synthetic: Examples, task: Task) -> Calibration:
+def calibrate(
+    network: Network, real: Examples, synthetic: Examples, task: Task, start: Run | None = None
+) -> Calibration:
     """The confidence is fitted to the mix that was trained on. The threshold must hold for all examples together,
-    and for the real ones alone.
+    and for the real ones alone. `start` is the model that was fine-tuned.
     """
     both, recipe = Examples.joined([real, synthetic]), task.recipe
     mixed = both[: round((1 + recipe.synthetic.per_real) * len(real)) or len(both)]
@@ -29,8 +33,28 @@ def calibrate(network: Network, real: Examples, synthetic: Examples, task: Task)
         task.are_rubbish(both),
     )
     lines = [_LEAST_CONFIDENCE if len(real or synthetic) >= _FEW else _LEAST_CONFIDENCE_IF_FEW]
-    lines += [least_confidence(verdicts[:n], is_rubbish[:n], recipe.thresholds) for n in {len(real), len(both)} if n]
+    earlier = _threshold_to_keep(start, network, recipe.thresholds) if start else 1.0
+    for count in {len(real), len(both)} - {0}:
+        given = verdicts[:count], is_rubbish[:count], recipe.thresholds
+        lines.append(min(least_confidence(*given), 1.0 if is_clearly_too_low(earlier, *given) else earlier))
     return Calibration(temperature, rubbish_distance, max(lines))
+
+
+def _threshold_to_keep(start: Run, network: Network, allowed: Thresholds) -> float:
+    """Fitted anew to a few hundred examples, it would hang on two or three of them. 1 if the start's does not apply."""
+    then = start.recipe.thresholds
+    was_as_strict = then.accepted_error <= allowed.accepted_error and then.accepted_rubbish <= allowed.accepted_rubbish
+    return start.card.calibration.min_confidence if was_as_strict and network.labels == start.network.labels else 1.0
+
+
+def is_clearly_too_low(
+    threshold: float, verdicts: Verdicts, is_rubbish: NDArray[np.bool_], allowed: Thresholds
+) -> bool:
+    accepted = verdicts.accepted & (verdicts.confidences >= threshold)
+    wrong, rubbish = (
+        Estimate.of(one.tolist(), 0) for one in (~verdicts.right[accepted & ~is_rubbish], accepted[is_rubbish])
+    )
+    return wrong.least > allowed.accepted_error or rubbish.least > allowed.accepted_rubbish
 
 
 def least_confidence(verdicts: Verdicts, is_rubbish: NDArray[np.bool_], allowed: Thresholds) -> float:

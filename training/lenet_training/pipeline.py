@@ -136,7 +136,7 @@ def _run(
     if peer:
         record["before"] = _figures(peer.network, peer.card.calibration, task, held_out, checks)
     # Fitted to hard cases, the confidences would come out too low and the threshold too high for all the others.
-    calibration = peer.card.calibration if peer and hard else calibrate(network, held_out, checks, task)
+    calibration = peer.card.calibration if peer and hard else calibrate(network, held_out, checks, task, peer)
     causes = loaded.unreadable[:_MOST_RECORDED]
     record |= {
         "left_out": {"blank": loaded.blank, "unreadable": len(loaded.unreadable), "causes": causes},
