@@ -36,7 +36,7 @@ def calibrate(
     earlier = _threshold_to_keep(start, network, recipe.thresholds) if start else 1.0
     for count in {len(real), len(both)} - {0}:
         given = verdicts[:count], is_rubbish[:count], recipe.thresholds
-        lines.append(min(least_confidence(*given), 1.0 if is_clearly_too_low(earlier, *given) else earlier))
+        lines.append(min(least_confidence(*given), 1.0 if _is_clearly_too_low(earlier, *given) else earlier))
     return Calibration(temperature, rubbish_distance, max(lines))
 
 
@@ -47,7 +47,7 @@ def _threshold_to_keep(start: Run, network: Network, allowed: Thresholds) -> flo
     return start.card.calibration.min_confidence if was_as_strict and network.labels == start.network.labels else 1.0
 
 
-def is_clearly_too_low(
+def _is_clearly_too_low(
     threshold: float, verdicts: Verdicts, is_rubbish: NDArray[np.bool_], allowed: Thresholds
 ) -> bool:
     accepted = verdicts.accepted & (verdicts.confidences >= threshold)

@@ -42,10 +42,8 @@ def to_grey(picture: Pixels) -> Pixels:
     if len(small) <= _STEP[0] or small.shape[1] <= _STEP[1]:
         return grey
     in_channels = _detail(small)
-    if (
-        max(in_channels)
-        > _FAR_BETTER * _detail(grey if small is picture else cv2.cvtColor(small, cv2.COLOR_RGB2GRAY))[0]
-    ):
+    (in_grey,) = _detail(grey if small is picture else cv2.cvtColor(small, cv2.COLOR_RGB2GRAY))
+    if max(in_channels) > _FAR_BETTER * in_grey:
         return np.ascontiguousarray(picture[:, :, np.argmax(in_channels)])
     return grey
 
