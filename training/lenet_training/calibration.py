@@ -33,18 +33,21 @@ def calibrate(
         task.are_rubbish(both),
     )
     lines = [_LEAST_CONFIDENCE if len(real or synthetic) >= _FEW else _LEAST_CONFIDENCE_IF_FEW]
-    earlier = _threshold_to_keep(start, network, recipe.thresholds) if start else 1.0
+    earlier = _threshold_to_keep(start, network, recipe.thresholds) if start else None
     for count in {len(real), len(both)} - {0}:
         given = verdicts[:count], is_rubbish[:count], recipe.thresholds
-        lines.append(min(least_confidence(*given), 1.0 if _is_clearly_too_low(earlier, *given) else earlier))
+        line = least_confidence(*given)
+        if earlier is not None and earlier < line and not _is_clearly_too_low(earlier, *given):
+            line = earlier
+        lines.append(line)
     return Calibration(temperature, rubbish_distance, max(lines))
 
 
-def _threshold_to_keep(start: Run, network: Network, allowed: Thresholds) -> float:
-    """Fitted anew to a few hundred examples, it would hang on two or three of them. 1 if the start's does not apply."""
+def _threshold_to_keep(start: Run, network: Network, allowed: Thresholds) -> float | None:
+    """The start's, where it applies. Fitted anew to a few hundred examples, it would hang on two or three of them."""
     then = start.recipe.thresholds
     was_as_strict = then.accepted_error <= allowed.accepted_error and then.accepted_rubbish <= allowed.accepted_rubbish
-    return start.card.calibration.min_confidence if was_as_strict and network.labels == start.network.labels else 1.0
+    return start.card.calibration.min_confidence if was_as_strict and network.labels == start.network.labels else None
 
 
 def _is_clearly_too_low(

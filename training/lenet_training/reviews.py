@@ -20,7 +20,7 @@ from lenet.review.rereading import is_a_loss, reread
 from lenet.review.results import Results
 from lenet.review.review import Review
 from lenet_training.recipe import Recipe
-from lenet_training.runs import RECORD, Run, card_for, load_run, save_run
+from lenet_training.runs import RECORD, Run, current, load_run, save_run
 from lenet_training.source import Source
 
 _SHIPPED = {True: "field", False: "digits"}  # by whether it reads lines
@@ -73,9 +73,11 @@ def learned(
                 changes = reread(review, client, progress)
             if is_a_loss(review, changes):
                 is_better, changes = False, {}
-                record = run.record | {"kept_start": True, "validation": run.record["before"]}
                 run.network.take_over(start.network)
-                save_run(run := Run(run.network, card_for(run.network, card.calibration), record), folder)
+                record = run.record | {"kept_start": True, "validation": run.record["before"]}
+                run = current(replace(run, record=record))
+                if out:
+                    save_run(run, folder)
         if is_better:
             models = models | {_SHIPPED[lines]: str(folder) if out else folder.name}
         elif not out:

@@ -142,11 +142,11 @@ class Extractor:
         """Which way is up is judged without any pattern."""
         by, template = cache(lambda pattern: partial(answer, lines, pattern)), self.plan.template
         variants: list[Callable[[int], Answer]] = [lambda column: by(self.plan.pattern)]
-        if template:
-            own = {one.number: one.limits.pattern for one in template.columns}
+        own = {one.number: one.limits.pattern for one in template.columns} if template else {}
+        if any(pattern != self.plan.pattern for pattern in own.values()):
             variants.append(lambda column: by(own.get(column, self.plan.pattern)))
         return tuple(
-            columns.ruled(template, table[0], table[1], lines.rules.min_confidence)
+            columns.ruled(template, table[0], table[-1], lines.rules.min_confidence)
             if template and columns.is_meant(template, number)
             else table[0]
             for number, table in enumerate(read_variants(prepared, by(None), variants), 1)

@@ -26,10 +26,11 @@ def box_around(outline: Outline, size: tuple[int, int]) -> Box:
     return Box(*(min(max(round(side), 0), limit) for side, limit in sides))
 
 
-def to_page(outline: Outline, margin: float = 0.0) -> tuple[Matrix, tuple[int, int]]:
+def to_page(outline: Outline, zoom: float = 1.0, margin: float = 0.0) -> tuple[Matrix, tuple[int, int]]:
     """The map from an outline's upright picture to the page, both counted from their corners, and that picture's
-    width and height. `margin` is added all round, in lengths of the shorter side.
+    width and height. The page is shrunk by `zoom`. `margin` is added all round, in lengths of the shorter side.
     """
+    outline = tuple((x / zoom, y / zoom) for x, y in outline)
     top, right, bottom, left = (math.dist(outline[n], outline[(n + 1) % 4]) for n in range(4))
     width, height = max(round((top + bottom) / 2), 1), max(round((left + right) / 2), 1)
     spare = round(margin * min(width, height))
@@ -40,7 +41,7 @@ def to_page(outline: Outline, margin: float = 0.0) -> tuple[Matrix, tuple[int, i
 
 def cut_out(picture: Pixels, outline: Outline, zoom: float = 1.0, margin: float = 0.0) -> Pixels:
     """The upright picture of what is in the outline. `picture` and `zoom` are what `decode_with_zoom` gives."""
-    matrix, size = to_page(tuple((x / zoom, y / zoom) for x, y in outline), margin)
+    matrix, size = to_page(outline, zoom, margin)
     half = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])  # OpenCV counts from the centres of pixels
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     warped = cv2.warpPerspective(picture, np.linalg.inv(half) @ matrix @ half, size, None, flags, cv2.BORDER_REPLICATE)
@@ -51,7 +52,7 @@ def located(
     characters: Iterable[Character], outline: Outline, zoom: float, margin: float, size: tuple[int, int]
 ) -> tuple[Character, ...]:
     """With their boxes on a page of that size, from those in the picture that `cut_out` gives."""
-    matrix, _ = to_page(tuple((x / zoom, y / zoom) for x, y in outline), margin)
+    matrix, _ = to_page(outline, zoom, margin)
 
     def on_page(box: Box) -> Box:
         corners = np.array([[(x, y) for x in (box.left, box.right) for y in (box.top, box.bottom)]], float)

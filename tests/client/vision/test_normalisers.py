@@ -154,17 +154,21 @@ def test_a_minus_sign_does_not_vanish(client):
 @pytest.mark.parametrize(
     "strokes",
     [
-        [[(100, 100), (300, 300)], [(300, 100), (100, 300)]],
         [[(200, 100), (200, 300)], [(100, 200), (300, 200)]],
         [[(100, 170), (300, 170)], [(100, 240), (300, 240)]],
         [[(110, 300), (200, 90), (290, 300)], [(145, 225), (255, 225)]],
         [[(90, 300), (110, 100), (200, 240), (290, 100), (310, 300)]],
     ],
-    ids=["x", "+", "=", "A", "M"],
+    ids=["+", "=", "A", "M"],
 )
-def test_what_is_not_a_digit_is_neither_an_answer_nor_blank(client, strokes):
+def test_what_is_not_a_digit_is_rejected(client, strokes):
     row = client.predict(drawing(*strokes))
-    assert row.reason in ("not_a_digit", "struck_out")  # a cross is also how things are struck out
+    assert (row.status, row.label) == (Status.REJECTED, "")
+
+
+def test_a_cross_is_no_digit_or_is_struck_out(client):
+    row = client.predict(drawing([(100, 100), (300, 300)], [(300, 100), (100, 300)]))
+    assert (row.reason, row.label) in (("not_a_digit", ""), ("struck_out", ""))
 
 
 @pytest.mark.parametrize("side", [28, 64, 500])
