@@ -143,6 +143,8 @@ def test_follows_a_switch_with_all_rows_of_a_reply_from_one_version(second_versi
         for version in (1, 2, 1):
             switch(repository, "lenet5", version)
             wait_until(lambda version=version: answering_version() == version)
+        (repository / "lenet5" / "config.pbtxt").write_text("half an edit")
+        assert answering_version() == 1
 
 
 def test_model_control_and_log_settings_are_closed(server, plain):
